@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"codex-adapter/internal/codexcli"
+	"codex-adapter/internal/outbound"
 	"codex-adapter/internal/safefile"
 )
 
@@ -197,17 +198,11 @@ func (c *Catalog) WantsCredentials() bool { return time.Now().Unix() >= c.nextFe
 // An API key is of no use here: the public API has no such list.
 func (c *Catalog) NoteCredentials(baseURL string, header http.Header) {
 	due, now := c.nextFetch.Load(), time.Now()
-	if header.Get("Chatgpt-Account-Id") == "" || now.Unix() < due || !c.nextFetch.CompareAndSwap(due, now.Add(fetchInterval).Unix()) {
+	if !outbound.UsesChatGPT(header) || now.Unix() < due || !c.nextFetch.CompareAndSwap(due, now.Add(fetchInterval).Unix()) {
 		return
 	}
-	login := credentials{baseURL, http.Header{}}
-	for _, name := range []string{"Authorization", "Chatgpt-Account-Id", "Originator", "User-Agent", "Version"} {
-		if value := header.Get(name); value != "" {
-			login.header.Set(name, strings.Clone(value))
-		}
-	}
 	select {
-	case c.credentials <- login:
+	case c.credentials <- credentials{baseURL, outbound.Login(header)}:
 	default:
 	}
 }

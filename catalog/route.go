@@ -140,9 +140,9 @@ func (t *table) newRoute(id string, m model) *Route {
 
 // weakestFirst orders efforts, with those that Codex has no name for at the end.
 func weakestFirst(efforts []string) []string {
-	strongestFirst := []string{"max", "xhigh", "high", "medium", "low", "minimal", "none"}
+	order := slices.Concat(turn.Efforts, efforts)
 	sorted := slices.DeleteFunc(slices.Clone(efforts), func(e string) bool { return !usableName(e) })
-	slices.SortStableFunc(sorted, func(a, b string) int { return slices.Index(strongestFirst, b) - slices.Index(strongestFirst, a) })
+	slices.SortFunc(sorted, func(a, b string) int { return slices.Index(order, a) - slices.Index(order, b) })
 	return slices.Compact(sorted)
 }
 

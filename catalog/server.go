@@ -1,13 +1,11 @@
 package catalog
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -16,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"codex-adapter/internal/dialect"
+	"codex-adapter/internal/outbound"
 	"codex-adapter/internal/provider"
 )
 
@@ -85,35 +84,21 @@ func (r refusal) Is(target error) bool {
 		target == errNoSuchPath && (r.status == http.StatusNotFound || r.status == http.StatusMethodNotAllowed)
 }
 
-// exchange makes one request. It follows no redirect, which would carry the key elsewhere.
+// exchange makes one request, and posts body if there is one.
 func exchange(ctx context.Context, transport http.RoundTripper, address string, header http.Header, body any) ([]byte, error) {
-	method, payload := http.MethodGet, []byte(nil)
-	if body != nil {
-		method = http.MethodPost
-		payload, _ = json.Marshal(body) // our own small structs
-		header.Set("Content-Type", "application/json")
-	}
-	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(payload))
-	if err != nil {
-		return nil, errors.New("the URL is not valid")
-	}
 	header.Set("Accept", "application/json")
-	request.Header = header
-	response, err := transport.RoundTrip(request)
-	if err != nil {
-		return nil, fmt.Errorf("no answer from %s: %w; check that it is running and that its URL is right", request.URL.Host, err)
-	}
-	defer response.Body.Close()
-	reply, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
-	switch status := response.StatusCode; {
+	reply, err := outbound.Fetch(ctx, outbound.NoRedirects(transport), outbound.Call{URL: address, Header: header, Post: body, Limit: maxReply})
+	switch {
+	case reply.Response == nil:
+		_, rest, _ := strings.Cut(address, "://")
+		host, _, _ := strings.Cut(rest, "/")
+		return nil, fmt.Errorf("no answer from %s: %w; check that it is running and that its URL is right", host, err)
 	case err != nil:
-		return nil, fmt.Errorf("reading %s: %w", address, err)
-	case len(reply) > maxReply:
-		return nil, fmt.Errorf("the reply from %s is larger than %d MiB", address, maxReply>>20)
-	case status != http.StatusOK:
-		return nil, refusal{status, dialect.ReadError(status, response.Header, reply)}
+		return nil, fmt.Errorf("asking %s: %w", address, err)
+	case reply.StatusCode != http.StatusOK:
+		return nil, refusal{reply.StatusCode, dialect.ReadError(reply.StatusCode, reply.Header, reply.Content)}
 	}
-	return reply, nil
+	return reply.Content, nil
 }
 
 // Check returns nil if p answers, takes its key and has a usable list of models or chosen ones. It stores nothing.
@@ -149,7 +134,7 @@ func DetectWithKey(ctx context.Context, transport http.RoundTripper, candidates 
 	found := make([]bool, len(candidates))
 	var group sync.WaitGroup
 	for i, preset := range candidates {
-		if api, ok := dialect.Named(preset.Dialect); ok && preset.Local {
+		if api, ok := dialect.ByName[preset.Dialect]; ok && preset.Local {
 			p := provider.Provider{URL: strings.TrimRight(preset.URL, "/"), Key: key, API: api, Preset: preset, Local: true}
 			group.Go(func() { found[i] = server{p, transport}.recognised(ctx) })
 		}

@@ -94,7 +94,7 @@ func (c *Catalog) WouldTruncate(ctx context.Context, route *Route, prompt *turn.
 	target.Body = []dialect.Field{
 		{Name: "_debug_render_only", Value: turn.JSON("true")}, {Name: "stream", Value: turn.JSON("false")}, {Name: "max_tokens", Value: turn.JSON("1")},
 	}
-	s.API, _ = dialect.Named("chat")
+	s.API = dialect.ByName["chat"]
 	reply, err := exchange(ctx, s.transport, s.URL+s.API.Path(), s.header(), json.RawMessage(s.API.Encode(nil, &marked, target)))
 	if rendered := gjson.GetBytes(reply, "_debug_info.rendered_template"); rendered.Exists() {
 		return !strings.Contains(rendered.Str, marker)

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"codex-adapter/internal/settings"
 	"codex-adapter/internal/tomledit"
@@ -38,7 +37,7 @@ var (
 	ownedKeys   = []string{baseURLKey, catalogKey, providerKey, tableURLKey}
 	defaultKeys = []string{modelKey, effortKey}
 
-	ourURL = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^http://127\.0\.0\.1:\d+/k/[\w-]+/v1$`) })
+	ourURL = regexp.MustCompile(`^http://127\.0\.0\.1:\d+/k/[\w-]+/v1$`)
 )
 
 func path(key string) tomledit.Key { return strings.Split(key, ".") }
@@ -68,7 +67,7 @@ func (c *config) ours(key string) bool {
 	case providerKey:
 		return value == ProviderID || value == builtInProvider && c.receipt.Earlier[key] != ""
 	}
-	return ourURL().MatchString(value)
+	return ourURL.MatchString(value)
 }
 
 func (c *config) present() bool {
@@ -137,7 +136,7 @@ func (c *config) state(t target) (State, error) {
 }
 
 func (c *config) apply(t target, force bool) error {
-	if !ourURL().MatchString(t.baseURL) {
+	if !ourURL.MatchString(t.baseURL) {
 		return errors.New(`the settings have no secret; run "codex-adapter setup"`)
 	}
 	if err := c.takeOver(); err != nil {

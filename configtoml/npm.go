@@ -4,7 +4,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"codex-adapter/internal/tomledit"
 )
@@ -14,7 +13,7 @@ const (
 	npmEnd   = "# END role-model-provider-managed"
 )
 
-var npmURL = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^http://127\.0\.0\.1:\d+/v1/?$`) })
+var npmURL = regexp.MustCompile(`^http://127\.0\.0\.1:\d+/v1/?$`)
 
 // npmLines finds the npm adapter's lines. Its block is a comment, model, openai_base_url, model_catalog_json and a
 // comment, of which Codex may have deleted any. It puts a new block on top without reading the rest, so there may be
@@ -28,7 +27,7 @@ func npmLines(doc *tomledit.Doc) (lines, models []tomledit.Entry) {
 			if i := slices.IndexFunc(between, hasKey(modelKey)); i >= 0 {
 				models = append(models, between[i])
 			}
-			if i := slices.IndexFunc(between, hasKey(baseURLKey)); i >= 0 && npmURL().MatchString(between[i].Text()) {
+			if i := slices.IndexFunc(between, hasKey(baseURLKey)); i >= 0 && npmURL.MatchString(between[i].Text()) {
 				lines = append(lines, between[i])
 			}
 		}

@@ -14,14 +14,14 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"codex-adapter/internal/journal"
+	"codex-adapter/internal/display"
 	"codex-adapter/internal/turn"
 )
 
 // The live task takes two requests, as in Codex: the model calls a function, reads its result and writes a patch.
 // Nothing is run and no file is written.
 const (
-	liveRequest = `{"model":"%s","stream":true,"store":false,"tool_choice":"auto","prompt_cache_key":%q,
+	liveRequest = `{"model":%s,"stream":true,"store":false,"tool_choice":"auto","prompt_cache_key":%q,
 		"instructions":"You are a coding agent. Act by calling your tools.","input":[%s],"tools":[
 		{"type":"function","name":"read_note","description":"Returns the text of a note.",
 		 "parameters":{"type":"object","properties":{"title":{"type":"string"}},"required":["title"]}},
@@ -86,7 +86,7 @@ func isWantedPatch(item gjson.Result) bool {
 
 // ask sends the thread to the adapter's base URL. It returns the answer's items and the time to the first of them.
 func (e *exam) ask(ctx context.Context) (output []gjson.Result, wait string, err error) {
-	body := fmt.Sprintf(liveRequest, []byte(turn.Escape(e.live.model)), e.live.id, strings.Join(e.live.items, ","))
+	body := fmt.Sprintf(liveRequest, turn.Quote(e.live.model), e.live.id, strings.Join(e.live.items, ","))
 	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, e.served.BaseURL()+"/responses", strings.NewReader(body))
 	request.Header = http.Header{"Content-Type": {"application/json"}, "Session-Id": {e.live.id}, "X-Codex-Turn-Metadata": {`{"thread_id":"` + e.live.id + `"}`}}
 	began := time.Now()
@@ -106,7 +106,7 @@ func (e *exam) ask(ctx context.Context) (output []gjson.Result, wait string, err
 		switch event.Get("type").Str {
 		case "response.output_item.added", "response.output_item.done":
 			if wait == "" {
-				wait = journal.Span(time.Since(began).Seconds() * 1000)
+				wait = display.Span(time.Since(began).Seconds() * 1000)
 			}
 		case "response.completed":
 			if output = event.Get("response.output").Array(); len(output) == 0 {

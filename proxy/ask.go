@@ -87,18 +87,18 @@ func (t *routedTurn) post(route *catalog.Route, prompt *turn.Prompt, emit func(t
 		return outcome, err
 	}
 	defer response.Body.Close()
-	reply, closeDump := t.dump(body.bytes, flushingReader{response.Body, t.beforeRead})
+	closeDump := t.dump(body.bytes, response)
 	defer closeDump()
 	if response.StatusCode != http.StatusOK {
 		if !json.Valid(body.bytes) { // the inside of strings is copied unchecked
 			return outcome, turn.Faultf(turn.FaultPermanent, "the request is not valid JSON: a string holds a bad escape or a control character")
 		}
-		explanation, _ := io.ReadAll(io.LimitReader(reply, maxErrorBody)) // the status alone still says enough
+		explanation, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status alone still says enough
 		return outcome, overflow(route, prompt, dialect.ReadError(response.StatusCode, response.Header, explanation))
 	}
 
 	written := 0
-	outcome, err = route.Provider.API.Decode(readCloser{reply, response.Body}, route.Target, func(event turn.Event) {
+	outcome, err = route.Provider.API.Decode(flushingReader{response.Body, t.beforeRead}, route.Target, func(event turn.Event) {
 		if written == 0 {
 			t.noteFirstToken()
 		}
@@ -115,12 +115,6 @@ func (t *routedTurn) post(route *catalog.Route, prompt *turn.Prompt, emit func(t
 	t.noteUsage(&outcome, prompt, written)
 	t.catalog.Recheck(route)
 	return outcome, nil
-}
-
-// readCloser lets a dialect wait for the end of a finished reply, which keeps the connection, and give up by closing it.
-type readCloser struct {
-	io.Reader
-	io.Closer
 }
 
 const (

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -45,20 +46,32 @@ func (pool *bufferPool) decompress(sent *buffer, encoding string) (plain *buffer
 	switch strings.ToLower(encoding) {
 	case "", "identity":
 		return sent, nil
-	case "zstd":
+	case "zstd": // what Codex sends, so it is decoded in place, which saves a copy
 		plain, err = pool.unzstd(sent.bytes, expected)
-	case "gzip":
-		var reader *gzip.Reader
-		if reader, err = gzip.NewReader(bytes.NewReader(sent.bytes)); err == nil {
+	default:
+		var reader io.Reader
+		if reader, err = decompressor(encoding, bytes.NewReader(sent.bytes)); err == nil {
 			plain, err = pool.readAll(reader, expected)
 		}
-	default:
-		return nil, refusal(http.StatusUnsupportedMediaType, "the request's Content-Encoding is %.40q; send it plain, or as zstd or gzip", encoding)
 	}
 	if _, refused := errors.AsType[*statusError](err); err != nil && !refused {
 		err = refusal(http.StatusBadRequest, "the request is not valid %s: %v", encoding, err)
 	}
 	return plain, err
+}
+
+// decompressor undoes a Content-Encoding as the bytes arrive.
+func decompressor(encoding string, body io.Reader) (io.ReadCloser, error) {
+	switch strings.ToLower(encoding) {
+	case "", "identity":
+		return io.NopCloser(body), nil
+	case "gzip":
+		return gzip.NewReader(body)
+	case "zstd":
+		decoder, err := zstd.NewReader(bufio.NewReader(body), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxBody))
+		return decoder.IOReadCloser(), err
+	}
+	return nil, refusal(http.StatusUnsupportedMediaType, "the request's Content-Encoding is %.40q; send it plain, or as zstd or gzip", encoding)
 }
 
 // zstdDecoder never grows its output, since that memory would not be counted as in flight.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
+	"net/http"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -36,22 +37,27 @@ func (t *routedTurn) trace(stage string) {
 	}
 }
 
-// dump writes a request to a provider, and copies its reply, to the files that the user asked for.
-func (t *routedTurn) dump(request []byte, reply io.Reader) (_ io.Reader, done func()) {
-	debug, done := t.config.Debug, func() {}
-	write := func(path string, data []byte) {
-		if err := safefile.Write(path, data, 0o600); err != nil {
-			t.log.Warn("writing a debug dump", zap.Error(err))
-		}
-	}
-	if debug.RequestPath != "" {
-		write(debug.RequestPath, request)
-	}
+// dump copies a request to a provider, and its reply, to the files that the user asked for. The reply is written by done.
+func (t *routedTurn) dump(request []byte, response *http.Response) (done func()) {
+	debug := t.config.Debug
+	var reply bytes.Buffer
 	if debug.ResponsePath != "" {
-		var copied bytes.Buffer
-		reply, done = io.TeeReader(reply, &copied), func() { write(debug.ResponsePath, copied.Bytes()) }
+		response.Body = struct {
+			io.Reader
+			io.Closer
+		}{io.TeeReader(response.Body, &reply), response.Body}
 	}
-	return reply, done
+	t.writeDump(debug.RequestPath, request)
+	return func() { t.writeDump(debug.ResponsePath, reply.Bytes()) }
+}
+
+func (t *routedTurn) writeDump(path string, data []byte) {
+	if path == "" {
+		return
+	}
+	if err := safefile.Write(path, data, 0o600); err != nil {
+		t.log.Warn("writing a debug dump", zap.Error(err))
+	}
 }
 
 // hop is the content of role-model/last-bridge-hop.json: counts, and no text.

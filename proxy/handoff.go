@@ -15,6 +15,8 @@ import (
 	"go.uber.org/zap"
 
 	"codex-adapter/internal/dialect"
+	"codex-adapter/internal/display"
+	"codex-adapter/internal/outbound"
 	"codex-adapter/internal/safefile"
 	"codex-adapter/internal/turn"
 )
@@ -47,7 +49,7 @@ func (t *routedTurn) recoverContext() {
 			item.Sealed = turn.Envelope{Text: turn.Escape(summary)}.Seal()
 		case !warned && !t.request.Compacts() && t.ctx.Err() == nil:
 			note := fmt.Sprintf("%s (%v). This model is missing the earlier context: restate what matters, or switch back to GPT.", missingContext, err)
-			t.reply.Add(turn.Event{Type: turn.EventText, Text: turn.Escape(printable(note))})
+			t.reply.Add(turn.Event{Type: turn.EventText, Text: turn.Escape(display.Text(note))})
 			t.reply.CloseItem()
 			t.unflushed = true
 		}
@@ -82,15 +84,12 @@ func (x *exchange) askForHandoff(sealed turn.Text) (string, error) {
 	if !x.from.signedIn() {
 		return "", errors.New("there is no OpenAI login")
 	}
-	body := &buffer{bytes: fmt.Appendf(nil, `{"model":"%s","stream":true,"store":false,"input":[{"type":"compaction","encrypted_content":%s},`+
+	body := &buffer{bytes: fmt.Appendf(nil, `{"model":%s,"stream":true,"store":false,"input":[{"type":"compaction","encrypted_content":%s},`+
 		`{"type":"message","role":"user","content":[{"type":"input_text","text":%q}]}]}`,
-		[]byte(turn.Escape(x.catalog.DefaultNative())), sealed.Append(nil), handoffInstruction)}
-	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"text/event-stream"}}
-	for _, name := range []string{"Authorization", "Chatgpt-Account-Id", "Originator", "User-Agent", "Version"} {
-		if values := x.from.header[name]; values != nil {
-			header[name] = values
-		}
-	}
+		turn.Quote(x.catalog.DefaultNative()), sealed.Append(nil), handoffInstruction)}
+	header := outbound.Login(x.from.header)
+	header.Set("Content-Type", "application/json")
+	header.Set("Accept", "text/event-stream")
 	response, err := x.callOpenAI(http.MethodPost, responsesPath, header, body)
 	if err != nil {
 		return "", err
@@ -101,7 +100,7 @@ func (x *exchange) askForHandoff(sealed turn.Text) (string, error) {
 	}
 
 	var text turn.Text
-	responses, _ := dialect.Named("responses")
+	responses := dialect.ByName["responses"]
 	outcome, err := responses.Decode(response.Body, dialect.Target{}, func(event turn.Event) {
 		if event.Type == turn.EventText && len(text) <= maxHandoffSize {
 			text = append(text, event.Text...)

@@ -107,26 +107,34 @@ func (x *exchange) passBack(c *fasthttp.RequestCtx, response *http.Response) {
 }
 
 // copyReply forwards a reply's body as it arrives, and reads along for the journal.
-func (x *exchange) copyReply(out *batch, response *http.Response, left int) error {
+func (x *exchange) copyReply(out *batch, response *http.Response, length int) error {
 	defer response.Body.Close()
-	chunk, err := x.replies.take(maxBatch)
-	if err != nil {
-		return err
+	body := &forwarder{x: x, from: response.Body, to: out, left: length}
+	if x.recorded {
+		x.readAlong(response, body)
 	}
-	defer chunk.release()
-	reader := x.readAlong(response)
-	defer reader.finish()
-	for {
-		n, err := response.Body.Read(chunk.bytes[:maxBatch])
-		if left -= n; left == 0 && x.stopWatching != nil {
-			x.stopWatching() // no final chunk follows, so this write may end the answer
-		}
-		out.write(chunk.bytes[:n])
-		reader.add(chunk.bytes[:n])
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return errors.Join(err, context.Cause(x.ctx))
-		}
+	if _, err := io.Copy(io.Discard, body); err != nil {
+		return errors.Join(err, context.Cause(x.ctx))
 	}
+	return nil
+}
+
+// forwarder passes each piece of a reply to Codex before its own reader sees it, so that reading along delays nothing.
+type forwarder struct {
+	x    *exchange
+	from io.Reader
+	to   *batch
+	left int   // of a reply of known length
+	err  error // kept, since one reader may meet it and the next has to report it
+}
+
+func (f *forwarder) Read(p []byte) (n int, _ error) {
+	if f.err == nil {
+		n, f.err = f.from.Read(p)
+	}
+	if f.left -= n; f.left == 0 && f.x.stopWatching != nil {
+		f.x.stopWatching() // no final chunk follows, so this write may end the answer
+	}
+	f.to.write(p[:n])
+	return n, f.err
 }

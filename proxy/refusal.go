@@ -3,11 +3,10 @@ package proxy
 import (
 	"errors"
 	"net/http"
-	"strings"
-	"unicode"
 
 	"github.com/valyala/fasthttp"
 
+	"codex-adapter/internal/display"
 	"codex-adapter/internal/turn"
 )
 
@@ -39,7 +38,7 @@ func refuse(c *fasthttp.RequestCtx, err error) {
 	c.Response.Header.Set("X-Content-Type-Options", "nosniff")
 	if status == http.StatusBadRequest {
 		c.SetContentType("text/plain; charset=utf-8")
-		c.SetBodyString(printable(err.Error()))
+		c.SetBodyString(display.Text(err.Error()))
 		return
 	}
 	c.SetContentType("application/json")
@@ -47,17 +46,7 @@ func refuse(c *fasthttp.RequestCtx, err error) {
 }
 
 func errorObject(message string) string {
-	return `{"type":"codex_adapter_error","message":"` + string(turn.Escape(printable(message))) + `"}`
-}
-
-// printable removes control characters, since a message may quote outside text and ends up in a terminal.
-func printable(message string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' {
-			return ' '
-		}
-		return r
-	}, message)
+	return `{"type":"codex_adapter_error","message":` + turn.Quote(display.Text(message)) + `}`
 }
 
 // asFault returns err as a Fault. An error of another kind, such as a broken connection, is a passing one.

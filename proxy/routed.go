@@ -11,6 +11,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"codex-adapter/catalog"
+	"codex-adapter/internal/display"
 	"codex-adapter/internal/journal"
 	"codex-adapter/internal/turn"
 	"codex-adapter/toolbridge"
@@ -117,7 +118,7 @@ func (x *exchange) runRouted(out sink, request *turn.Request, route *catalog.Rou
 func (x *exchange) report(reply *turn.Reply, err error) {
 	x.fail(err)
 	fault := asFault(err)
-	fault.Message = printable(x.config.Redact(fault.Message))
+	fault.Message = display.Text(x.config.Redact(fault.Message))
 	reply.Fail(fault)
 }
 
@@ -208,15 +209,13 @@ func (t *routedTurn) answer(id string) (turn.Outcome, error) {
 }
 
 func (t *routedTurn) bridgeOptions(route *catalog.Route) toolbridge.Options {
-	preset := &route.Provider.Preset
-	canHostSearch := preset.Dialect == "responses" || preset.Dialect == "role-model"
 	return toolbridge.Options{
 		Maker:        route.ID,
 		Instructions: route.Instructions,
 		Images:       route.Images,
-		MaxImages:    preset.MaxImages,
+		MaxImages:    route.Provider.Preset.MaxImages,
 		Search:       websearch.Functions,
-		HostedSearch: canHostSearch && t.config.Search.Mode == "hosted",
+		HostedSearch: route.Provider.API.HostsSearch() && t.config.Search.Mode == "hosted",
 	}
 }
 

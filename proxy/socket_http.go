@@ -7,12 +7,12 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
 	"codex-adapter/internal/journal"
+	"codex-adapter/internal/sse"
 )
 
 // relayOverHTTP serves a GPT frame as an HTTP request, and passes each event back as a message.
@@ -44,25 +44,26 @@ func (s *socket) relayOverHTTP(x *exchange, header http.Header) (err error) {
 	}
 
 	s.Send(fmt.Appendf(nil, `{"type":"response.metadata","headers":%s}`, headerObject(response.Header)))
-	ended, cancel := false, x.cancel
-	events := &eventSplitter{each: func(event []byte) {
-		if ended {
-			return
+	return s.passEvents(x, response)
+}
+
+// passEvents sends each event of an HTTP reply as a message, up to the one that ends the turn.
+func (s *socket) passEvents(x *exchange, response *http.Response) error {
+	events := sse.NewReader(flushingReader{response.Body, s.Flush}, maxNativeEvent)
+	defer events.Release()
+	for ended := false; !ended; {
+		event, err := events.Next()
+		if err != nil || events.Unended {
+			return fmt.Errorf("OpenAI's reply broke off: %w", cmp.Or(err, io.ErrUnexpectedEOF))
 		}
-		if ended = x.observe(event); ended {
-			// The stream's own end keeps the connection, but the socket's next turn cannot wait long for it.
-			time.AfterFunc(time.Second, func() { cancel(nil) })
-			if gjson.GetBytes(event, "response").IsObject() {
-				// No socket of OpenAI's holds this response, so Codex must not continue from it.
-				event, _ = sjson.SetBytes(event, "response.id", "") // the path is constant and valid
-			}
+		if ended = x.observe(event); ended && gjson.GetBytes(event, "response").IsObject() {
+			// No socket of OpenAI's holds this response, so Codex must not continue from it.
+			event, _ = sjson.SetBytes(event, "response.id", "") // the path is constant and valid
 		}
 		s.Send(event)
-	}}
-	_, err = io.Copy(events, flushingReader{response.Body, s.Flush})
-	if !ended {
-		return fmt.Errorf("OpenAI's reply broke off: %w", cmp.Or(err, io.ErrUnexpectedEOF))
 	}
+	s.Flush()
+	events.Drain()
 	return nil
 }
 

@@ -78,13 +78,13 @@ func (s eventStream) Send(event []byte) { s.add([]byte("data: "), event, []byte(
 
 // flushingReader flushes before every read of an upstream, which is when no more events are at hand.
 type flushingReader struct {
-	from  io.Reader
+	io.ReadCloser
 	flush func()
 }
 
 func (r flushingReader) Read(p []byte) (int, error) {
 	r.flush()
-	return r.from.Read(p)
+	return r.ReadCloser.Read(p)
 }
 
 // stream makes write produce the response's body, and closes the exchange after it.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -80,7 +81,7 @@ func fitArguments(arguments string, form argumentForm, t *tool, done *repairs) s
 	}
 	if t.kind != turn.ItemToolSearchCall && hasHalfPair(arguments) {
 		// Codex refuses it either way, but providers refuse every later request that replays it as an object.
-		return quote(arguments)
+		return turn.Quote(arguments)
 	}
 	if t.kind == turn.ItemToolSearchCall || t.kind == turn.ItemWebSearchCall {
 		if o := parseObject(arguments); o.values["query"] == "" && o.values["q"] != "" {
@@ -94,11 +95,11 @@ func fitArguments(arguments string, form argumentForm, t *tool, done *repairs) s
 }
 
 // escapes matches a whole surrogate pair, half of one, or any other escape.
-var escapes = lazyRegexp(`(?i)\\(?:ud[89ab]..\\ud[c-f]..|ud[89a-f]..|.)`)
+var escapes = regexp.MustCompile(`(?i)\\(?:ud[89ab]..\\ud[c-f]..|ud[89a-f]..|.)`)
 
 func hasHalfPair(text string) bool {
 	return (strings.Contains(text, `\ud`) || strings.Contains(text, `\uD`)) &&
-		slices.ContainsFunc(escapes().FindAllString(text, -1), func(escape string) bool { return len(escape) == len(`\ud800`) })
+		slices.ContainsFunc(escapes.FindAllString(text, -1), func(escape string) bool { return len(escape) == len(`\ud800`) })
 }
 
 type fitter struct {

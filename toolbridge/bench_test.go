@@ -39,11 +39,11 @@ func workHistory() (items []string) {
 	for size := 0; size < 1<<20; size += len(items[len(items)-1]) + len(items[len(items)-2]) {
 		switch id := fmt.Sprint("call_", size); r.IntN(6) {
 		case 0:
-			items = append(items, `{"type":"custom_tool_call","name":"apply_patch","call_id":"`+id+`","input":`+quote(newFile(r, 1500))+`}`, output(id, "Done"))
+			items = append(items, `{"type":"custom_tool_call","name":"apply_patch","call_id":"`+id+`","input":`+turn.Quote(newFile(r, 1500))+`}`, output(id, "Done"))
 		case 1:
 			items = append(items, assistant(prose(r, 600)), user(prose(r, 200)))
 		default:
-			items = append(items, callWith(id, "", "exec_command", `{"cmd":`+quote(prose(r, 80))+`}`), output(id, prose(r, 200+r.IntN(5000))))
+			items = append(items, callWith(id, "", "exec_command", `{"cmd":`+turn.Quote(prose(r, 80))+`}`), output(id, prose(r, 200+r.IntN(5000))))
 		}
 	}
 	return items
@@ -82,7 +82,7 @@ func BenchmarkTranslate500NewTools(b *testing.B) {
 
 func BenchmarkRestore200KBPatch(b *testing.B) {
 	_, box := flatten(b, testOptions, list(patchEntry))
-	written := turn.Call{Name: "apply_patch", Arguments: `{"input":` + quote(newFile(rand.New(rand.NewPCG(1, 1)), 200<<10)) + `}`}
+	written := turn.Call{Name: "apply_patch", Arguments: `{"input":` + turn.Quote(newFile(rand.New(rand.NewPCG(1, 1)), 200<<10)) + `}`}
 	for b.Loop() {
 		_, _, err := box.Restore(written)
 		equal(b, err, nil)

@@ -20,7 +20,7 @@ func (h *history) content(part turn.Part, role turn.Role) (turn.Block, bool) {
 	case isCiphertext(part):
 		text = turn.Text("[This message was encrypted by OpenAI, and you cannot read it. Say so if it matters.]")
 	}
-	return textBlock(text), !isBlank(text)
+	return textBlock(text), !text.IsBlank()
 }
 
 func (h *history) image(url turn.Text, role turn.Role) turn.Block {
@@ -77,17 +77,3 @@ func awaitsEncryptedTask(items []turn.Item) bool {
 func textBlock(text turn.Text) turn.Block { return turn.Block{Type: turn.BlockText, Text: text} }
 
 func startsWith(text turn.Text, prefix string) bool { return bytes.HasPrefix(text, []byte(prefix)) }
-
-func isBlank(text turn.Text) bool {
-	for len(text) > 0 {
-		switch {
-		case text[0] == ' ':
-			text = text[1:]
-		case startsWith(text, `\n`) || startsWith(text, `\t`) || startsWith(text, `\r`):
-			text = text[2:]
-		default:
-			return false
-		}
-	}
-	return true
-}

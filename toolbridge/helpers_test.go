@@ -35,15 +35,15 @@ var testOptions = Options{Maker: maker, Instructions: turn.Text("OWN"), Images: 
 func list(entries ...string) string { return array(entries) }
 
 func function(name string) string {
-	return `{"type":"function","name":` + quote(name) + `,"parameters":{"type":"object","properties":{}}}`
+	return `{"type":"function","name":` + turn.Quote(name) + `,"parameters":{"type":"object","properties":{}}}`
 }
 
 func namespace(name string, members ...string) string {
-	return `{"type":"namespace","name":` + quote(name) + `,"tools":` + array(members) + `}`
+	return `{"type":"namespace","name":` + turn.Quote(name) + `,"tools":` + array(members) + `}`
 }
 
 func message(role, text string) string {
-	return fmt.Sprintf(`{"type":"message","role":%q,"content":[{"type":"input_text","text":%s}]}`, role, quote(text))
+	return fmt.Sprintf(`{"type":"message","role":%q,"content":[{"type":"input_text","text":%s}]}`, role, turn.Quote(text))
 }
 
 func user(text string) string      { return message("user", text) }
@@ -54,13 +54,13 @@ func labelled(label, text string) string {
 }
 
 func callWith(id, namespace, name, arguments string) string {
-	return fmt.Sprintf(`{"type":"function_call","call_id":%s,"namespace":%s,"name":%s,"arguments":%s}`, quote(id), quote(namespace), quote(name), quote(arguments))
+	return fmt.Sprintf(`{"type":"function_call","call_id":%s,"namespace":%s,"name":%s,"arguments":%s}`, turn.Quote(id), turn.Quote(namespace), turn.Quote(name), turn.Quote(arguments))
 }
 
 func call(id string) string { return callWith(id, "", "f", "{}") }
 
 func output(id, text string) string {
-	return `{"type":"function_call_output","call_id":` + quote(id) + `,"output":` + quote(text) + `}`
+	return `{"type":"function_call_output","call_id":` + turn.Quote(id) + `,"output":` + turn.Quote(text) + `}`
 }
 
 func picture(id string) string {
@@ -76,7 +76,7 @@ func sealed(item string, envelope turn.Envelope) string {
 }
 
 func thought(by, text string) string {
-	return sealed(`{"type":"reasoning","summary":[{"type":"summary_text","text":`+quote(text)+`}]}`, turn.Envelope{Maker: by, State: turn.JSON("1")})
+	return sealed(`{"type":"reasoning","summary":[{"type":"summary_text","text":`+turn.Quote(text)+`}]}`, turn.Envelope{Maker: by, State: turn.JSON("1")})
 }
 
 func searched(evidence string, endsRound bool) string {
@@ -86,7 +86,7 @@ func searched(evidence string, endsRound bool) string {
 }
 
 func agentMessage(kind, payload string) string {
-	return `{"type":"agent_message","content":[{"type":"input_text","text":"Message Type: ` + kind + `"},{"type":"encrypted_content","encrypted_content":` + quote(payload) + `}]}`
+	return `{"type":"agent_message","content":[{"type":"input_text","text":"Message Type: ` + kind + `"},{"type":"encrypted_content","encrypted_content":` + turn.Quote(payload) + `}]}`
 }
 
 // failer is what testing.T and rapid.T share.

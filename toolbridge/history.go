@@ -127,7 +127,7 @@ func (h *history) addInstruction(part turn.Part) {
 		text, h.instructed = own, true
 	}
 	switch {
-	case isBlank(text):
+	case text.IsBlank():
 	case len(h.blocks) == 0 && len(h.waiting) == 0:
 		h.system = append(h.system, text)
 	default:
@@ -189,7 +189,7 @@ func (h *history) addCall(item *turn.Item, position int) {
 // setArguments wraps what is not a JSON object. Providers parse past arguments, so one bad call would fail
 // every later turn.
 func setArguments(call *turn.Block, text turn.Text) {
-	if isBlank(text) {
+	if text.IsBlank() {
 		text = turn.Text("{}")
 	}
 	call.Text, call.Object = text, text.Decode()
@@ -232,7 +232,7 @@ func (h *history) addSearch(item *turn.Item) {
 		call.State = envelope.State
 	}
 	evidence := noOutput
-	if !isBlank(envelope.Text) {
+	if !envelope.Text.IsBlank() {
 		evidence = []turn.Block{textBlock(envelope.Text)}
 	}
 	h.call(call, evidence)
@@ -252,7 +252,7 @@ func searchText(action turn.JSON) turn.Text {
 
 func compactionText(sealed turn.Text) turn.Text {
 	envelope, _ := turn.Open(sealed)
-	if isBlank(envelope.Text) {
+	if envelope.Text.IsBlank() {
 		return turn.Text("[Earlier context is missing: this conversation was summarised in a form that you cannot read. " +
 			"Tell the user so, and check the workspace or ask rather than guess what was done.]")
 	}

@@ -118,7 +118,7 @@ var anyItem = rapid.Custom(func(t *rapid.T) string {
 	return rapid.SampledFrom([]string{
 		user(text), assistant(text), message("developer", text), labelled("model_switch.instructions", text), thought(maker, text), thought("other", text),
 		call(id), callWith(id, text, id, text), output(id, text), picture(id), searched(text, true), searched(text, false), agentMessage("MESSAGE", text),
-		loaded(id, namespace(id, function(text))), `{"type":"custom_tool_call","name":"x","call_id":"` + id + `","input":` + quote(text) + `}`,
+		loaded(id, namespace(id, function(text))), `{"type":"custom_tool_call","name":"x","call_id":"` + id + `","input":` + turn.Quote(text) + `}`,
 		`{"type":"web_search_call"}`, `{"type":"compaction","encrypted_content":"x"}`, `{"type":"new"}`,
 	}).Draw(t, "item")
 })

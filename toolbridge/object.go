@@ -62,7 +62,7 @@ func (o *object) String() string {
 	}
 	var members []string
 	for key, value := range o.members {
-		members = append(members, quote(key)+":"+value)
+		members = append(members, turn.Quote(key)+":"+value)
 	}
 	return "{" + strings.Join(members, ",") + "}"
 }
@@ -98,8 +98,6 @@ func elements(source string) (list []string) {
 }
 
 func array(elements []string) string { return "[" + strings.Join(elements, ",") + "]" }
-
-func quote(s string) string { return string(turn.Escape(s).Append(nil)) }
 
 // unquote decodes a JSON string. Any other value gives "".
 func unquote(value string) string { return gjson.Parse(value).Str }

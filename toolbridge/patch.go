@@ -4,7 +4,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/tidwall/gjson"
 )
@@ -50,15 +49,11 @@ const (
 var (
 	// A wrapper opens with a fence, a heredoc, a tag or a sentence that announces the patch. A command that does
 	// more, such as changing directory first, is no mere wrapper.
-	wrapperStart = lazyRegexp("^(```+\\w*|(apply_?patch *)?(<<-? *['\"]?\\w+['\"]?)?|<\\w+>|\\pL[\\pL ,']*:)$")
-	wrapperEnd   = lazyRegexp("^(```+|[A-Z_]+|</\\w+>|)\\s*$")
+	wrapperStart = regexp.MustCompile("^(```+\\w*|(apply_?patch *)?(<<-? *['\"]?\\w+['\"]?)?|<\\w+>|\\pL[\\pL ,']*:)$")
+	wrapperEnd   = regexp.MustCompile("^(```+|[A-Z_]+|</\\w+>|)\\s*$")
 
-	directoryKey = lazyRegexp(`(?i)(cwd|dir|directory)$`)
+	directoryKey = regexp.MustCompile(`(?i)(cwd|dir|directory)$`)
 )
-
-func lazyRegexp(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
 
 // restorePatch finds the patch in a call's arguments and repairs it. Text that cannot be made a whole patch without
 // guessing is passed on as it is, and Codex refuses all of it. In particular, no end marker is ever added.
@@ -118,18 +113,18 @@ func findPatches(key string, value gjson.Result, depth int) (patches []string, e
 	if strings.HasPrefix(text, "***") || strings.Contains(text, "\n**") || strings.Contains(text, "\n@@") {
 		return []string{text}, false
 	}
-	return nil, directoryKey().MatchString(key) && text != "" && text != "."
+	return nil, directoryKey.MatchString(key) && text != "" && text != "."
 }
 
 // unwrapLines drops the lines that only wrap the patch, and reports whether one of them closed it.
 func unwrapLines(lines []string, made *repairs) (inner []string, closed bool) {
-	for ; len(lines) > 0 && wrapperStart().MatchString(strings.TrimSpace(lines[0])); lines = lines[1:] {
+	for ; len(lines) > 0 && wrapperStart.MatchString(strings.TrimSpace(lines[0])); lines = lines[1:] {
 		if strings.TrimSpace(lines[0]) != "" {
 			made.note(repairPatchWrapper)
 		}
 	}
 	// A lone space may be the unchanged empty line that ends a unified diff.
-	for last := len(lines) - 1; last >= 0 && lines[last] != " " && wrapperEnd().MatchString(lines[last]); last-- {
+	for last := len(lines) - 1; last >= 0 && lines[last] != " " && wrapperEnd.MatchString(lines[last]); last-- {
 		if strings.TrimSpace(lines[last]) != "" {
 			made.note(repairPatchWrapper)
 			closed = true

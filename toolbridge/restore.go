@@ -106,10 +106,10 @@ func customInput(arguments string, form argumentForm, done *repairs) string {
 // UTF-8 or half a surrogate pair would make Codex lose the call.
 func toolSearchArguments(arguments string, form argumentForm) string {
 	if form != jsonObject {
-		return `{"query":` + quote(arguments) + `}`
+		return `{"query":` + turn.Quote(arguments) + `}`
 	}
 	o := parseObject(arguments)
-	query := quote(gjson.Parse(o.values["query"]).String())
+	query := turn.Quote(gjson.Parse(o.values["query"]).String())
 	if limit, err := strconv.Atoi(o.values["limit"]); err == nil && limit > 0 {
 		return fmt.Sprintf(`{"query":%s,"limit":%d}`, query, limit)
 	}

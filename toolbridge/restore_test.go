@@ -105,7 +105,7 @@ var patchCases = map[string]struct{ written, want, repairs string }{
 	"not begun":            {edit + "\n" + endPatch, patch(edit), repairPatchMarkers},
 	"fence":                {"Here it is:\n```diff\n" + patch(edit) + "```\n", patch(edit), repairPatchWrapper},
 	"heredoc":              {"apply_patch <<'EOF'\n" + patch(edit) + "EOF", patch(edit), repairPatchWrapper},
-	"JSON in the input":    {`{"patch":` + quote(patch(edit)) + `}`, patch(edit), repairPatchWrapper},
+	"JSON in the input":    {`{"patch":` + turn.Quote(patch(edit)) + `}`, patch(edit), repairPatchWrapper},
 	"numbered":             {patch("*** Update File: a.txt\n" + diffEdit[:len(diffEdit)-1]), patch(edit), repairPatchHunks},
 	"added without plus":   {patch("*** Add File: n.md\n**Delete file:** b.txt\n\n- x\n"), patch("*** Add File: n.md\n+**Delete file:** b.txt\n+\n+- x"), repairPatchAdded},
 	"added with gaps":      {patch("*** Add File: n.md\n@@\n+a\n\n+b"), patch("*** Add File: n.md\n+a\n+\n+b"), repairPatchAdded},
@@ -142,7 +142,7 @@ func TestPatches(t *testing.T) {
 	_, box := flatten(t, testOptions, restoreTools)
 	for name, c := range patchCases {
 		t.Run(name, func(t *testing.T) {
-			got, repairs, err := box.Restore(turn.Call{Name: "apply_patch", Arguments: `{"input":` + quote(c.written) + `}`})
+			got, repairs, err := box.Restore(turn.Call{Name: "apply_patch", Arguments: `{"input":` + turn.Quote(c.written) + `}`})
 			if c.want == "" {
 				c.want = c.written
 			}
@@ -157,15 +157,15 @@ func TestPatchArguments(t *testing.T) {
 	_, box := flatten(t, testOptions, restoreTools)
 	right := patch(edit)
 	for written, unwraps := range map[string]bool{
-		right: true, quote(right): true, `{"patch":` + quote(right) + `}`: true, `{"input":"` + right + `"}`: true,
-		`{"command":["apply_patch",` + quote(right) + `]}`:                                  true,
-		`{"command":["bash","-lc",` + quote("apply_patch <<EOF\n"+right+"EOF") + `]}`:       true,
-		`{"input":` + quote(right) + `,"why":"because"}`:                                    true,
-		`{"input":` + quote(right) + `,"workdir":"sub"}`:                                    false,
-		`{"arguments":{"input":` + quote(right) + `,"workdir":"sub"}}`:                      false,
-		`{"input":` + quote(right) + `,"working_directory":"sub"}`:                          false,
-		`{"patches":[` + quote(right) + `,"*** Delete File: b.txt"]}`:                       false,
-		`{"a":` + quote(right) + `,"b":` + quote(strings.Replace(right, "2", "3", 1)) + `}`: false,
+		right: true, turn.Quote(right): true, `{"patch":` + turn.Quote(right) + `}`: true, `{"input":"` + right + `"}`: true,
+		`{"command":["apply_patch",` + turn.Quote(right) + `]}`:                                       true,
+		`{"command":["bash","-lc",` + turn.Quote("apply_patch <<EOF\n"+right+"EOF") + `]}`:            true,
+		`{"input":` + turn.Quote(right) + `,"why":"because"}`:                                         true,
+		`{"input":` + turn.Quote(right) + `,"workdir":"sub"}`:                                         false,
+		`{"arguments":{"input":` + turn.Quote(right) + `,"workdir":"sub"}}`:                           false,
+		`{"input":` + turn.Quote(right) + `,"working_directory":"sub"}`:                               false,
+		`{"patches":[` + turn.Quote(right) + `,"*** Delete File: b.txt"]}`:                            false,
+		`{"a":` + turn.Quote(right) + `,"b":` + turn.Quote(strings.Replace(right, "2", "3", 1)) + `}`: false,
 	} {
 		got, _, _ := box.Restore(turn.Call{Name: "apply_patch", Arguments: written})
 		equal(t, got.Arguments, map[bool]string{true: right, false: written}[unwraps])
@@ -188,7 +188,7 @@ func FuzzRestore(f *testing.F) {
 		if got, _, err := box.Restore(turn.Call{Name: "apply_patch", Arguments: written}); err == nil {
 			equal(t, got.Type, turn.ItemCustomCall)
 		}
-		got, repairs, _ := box.Restore(turn.Call{Name: "apply_patch", Arguments: `{"input":` + quote(written) + `}`})
+		got, repairs, _ := box.Restore(turn.Call{Name: "apply_patch", Arguments: `{"input":` + turn.Quote(written) + `}`})
 		if len(repairs) == 0 || isJSON(written) {
 			return
 		}

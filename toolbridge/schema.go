@@ -137,7 +137,7 @@ func (d *schemaDocument) rewrite(schema string, depth int) string {
 			return o.String()
 		}
 		if !d.inline(o) && defined {
-			return `{"$ref":` + quote(ref) + `}` // the structure matters more than what stood beside it
+			return `{"$ref":` + turn.Quote(ref) + `}` // the structure matters more than what stood beside it
 		}
 	}
 	for keyword, value := range o.members {

@@ -2,6 +2,7 @@ package toolbridge
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,10 +11,10 @@ import (
 const noFile = "/dev/null"
 
 var (
-	hunkHeader = lazyRegexp(`^@@ (?:-(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? |\.\.\. )?@@(.*)`)
+	hunkHeader = regexp.MustCompile(`^@@ (?:-(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? |\.\.\. )?@@(.*)`)
 
 	// These are the lines of git's that a patch can do without. A change of mode or a binary file is not among them.
-	gitHeader = lazyRegexp(`^(diff |index |(new file mode 100644|deleted file mode \d+)\s*$|similarity index |rename (from|to) )`)
+	gitHeader = regexp.MustCompile(`^(diff |index |(new file mode 100644|deleted file mode \d+)\s*$|similarity index |rename (from|to) )`)
 )
 
 // fromUnifiedDiff converts a unified diff to the body of a patch. It reports false if any part has no exact
@@ -21,7 +22,7 @@ var (
 func fromUnifiedDiff(lines []string) (body []string, ok bool) {
 	for len(lines) > 0 {
 		renamed, files := false, 0
-		for ; len(lines) > 0 && gitHeader().MatchString(lines[0]); lines = lines[1:] {
+		for ; len(lines) > 0 && gitHeader.MatchString(lines[0]); lines = lines[1:] {
 			renamed = renamed || strings.HasPrefix(lines[0], "rename ")
 			if strings.HasPrefix(lines[0], "diff ") {
 				files++
@@ -94,7 +95,7 @@ func withoutLineNumbers(lines []string) []string {
 		if !strings.HasPrefix(line, "@@ ") {
 			continue
 		}
-		match, hunk := hunkHeader().FindStringSubmatch(line), hunkLines(lines[i+1:])
+		match, hunk := hunkHeader.FindStringSubmatch(line), hunkLines(lines[i+1:])
 		if match != nil && isAnchored(hunk) {
 			start, heading := match[1], strings.TrimSpace(match[4])
 			passed := func(line string) bool { return strings.Contains(line, heading) }
@@ -127,7 +128,7 @@ func isAnchored(hunk []string) bool {
 
 // isWhole reports whether a hunk has all the lines that its header counts.
 func isWhole(header string, hunk []string) bool {
-	match := hunkHeader().FindStringSubmatch(header)
+	match := hunkHeader.FindStringSubmatch(header)
 	if match == nil || match[1] == "" {
 		return true
 	}

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"codex-adapter/internal/display"
 )
 
 // The body of POST /alpha/search, as far as the adapter reads it from Codex or writes it for ChatGPT.
@@ -73,9 +75,9 @@ func readCommands(commands map[string]json.RawMessage) (lookups []lookup, unsupp
 			unsupported = append(unsupported, name)
 		}
 		for _, operation := range operations {
-			l := lookup{target: oneLine(onSites(operation.Q, operation.Domains))}
+			l := lookup{target: display.Words(onSites(operation.Q, operation.Domains))}
 			if name == "open" {
-				l = lookup{page: true, target: oneLine(operation.URL)}
+				l = lookup{page: true, target: display.Words(operation.URL)}
 			}
 			lookups = append(lookups, l)
 		}

@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 
+	"codex-adapter/internal/outbound"
+
 	"golang.org/x/net/html"
 )
 
@@ -69,13 +71,6 @@ func searchChatGPT(ctx context.Context, q query) (string, error) {
 	if !q.caller.signedIn() {
 		return "", errors.New(`this back end needs a ChatGPT login; run "codex login", or change search.backend in settings.toml`)
 	}
-	// Codex's other headers name the routed model, the thread or the workspace.
-	header := http.Header{}
-	for _, name := range []string{"Authorization", "ChatGPT-Account-ID", "X-OpenAI-Fedramp", "X-OpenAI-Internal-Codex-Residency", "Originator", "User-Agent", "Version"} {
-		if value := q.caller.Header.Get(name); value != "" {
-			header.Set(name, value)
-		}
-	}
 	request := struct {
 		ID       string                   `json:"id"`
 		Model    string                   `json:"model"`
@@ -88,7 +83,7 @@ func searchChatGPT(ctx context.Context, q query) (string, error) {
 		Settings: searchSettings{AllowedCallers: []string{"direct"}, Access: strconv.AppendBool(nil, q.caller.Live), Filters: []byte(q.caller.Filters)},
 	}
 	q.url = strings.TrimSuffix(q.caller.ChatGPTURL, "/") + "/alpha/search"
-	reply, err := decode[searchReply](q.post(ctx, header, request))
+	reply, err := decode[searchReply](q.post(ctx, outbound.Login(q.caller.Header), request))
 	if err != nil {
 		return "", explain(err, http.StatusUnauthorized, `run "codex login"`)
 	}

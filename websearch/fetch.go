@@ -1,18 +1,16 @@
 package websearch
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
 	"strings"
 
-	"codex-adapter/internal/loopback"
+	"codex-adapter/internal/outbound"
 	"codex-adapter/internal/version"
 )
 
@@ -36,18 +34,13 @@ func (q query) get(ctx context.Context, header http.Header, parameters url.Value
 	all, _ := url.ParseQuery(own)
 	maps.Copy(all, parameters)
 	all.Set("q", onSites(q.words, q.limits.Allowed))
-	reply, err := fetch(ctx, q.client, http.MethodGet, address+"?"+all.Encode(), header, nil)
-	return reply.body, err
+	reply, err := fetch(ctx, q.client, address+"?"+all.Encode(), header, nil)
+	return reply.Content, err
 }
 
 func (q query) post(ctx context.Context, header http.Header, request any) ([]byte, error) {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return nil, err
-	}
-	header.Set("Content-Type", "application/json")
-	reply, err := fetch(ctx, q.client, http.MethodPost, q.url, header, body)
-	return reply.body, err
+	reply, err := fetch(ctx, q.client, q.url, header, request)
+	return reply.Content, err
 }
 
 // decode reads the JSON that get or post returned.
@@ -58,39 +51,16 @@ func decode[T any](body []byte, err error) (reply T, _ error) {
 	return reply, err
 }
 
-// download is a whole reply with status 200.
-type download struct {
-	body        []byte
-	contentType string
-	url         *url.URL // after redirects
-}
-
-// fetch makes one bounded request. Its errors hold neither the URL nor the reply, since either may hold a key.
-func fetch(ctx context.Context, client *http.Client, method, address string, header http.Header, body []byte) (download, error) {
-	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
-	if err != nil {
-		return download{}, errors.New("the address is not a valid URL")
-	}
-	request.Header = header
-	if request.UserAgent() == "" {
+// fetch makes one request, which must be answered with status 200.
+func fetch(ctx context.Context, client *http.Client, address string, header http.Header, post any) (outbound.Reply, error) {
+	if header.Get("User-Agent") == "" {
 		header.Set("User-Agent", "Mozilla/5.0 (compatible; codex-adapter/"+version.Adapter+")")
 	}
-	response, err := client.Do(request)
-	if err != nil {
-		return download{}, errors.Unwrap(err) // always a *url.Error
+	reply, err := outbound.Fetch(ctx, client, outbound.Call{URL: address, Header: header, Post: post, Limit: maxDownloadBytes})
+	if reply.Response != nil && reply.StatusCode != http.StatusOK {
+		err = statusError(reply.StatusCode)
 	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return download{}, statusError(response.StatusCode)
-	}
-	content, err := io.ReadAll(io.LimitReader(response.Body, maxDownloadBytes+1))
-	if err != nil {
-		return download{}, fmt.Errorf("reading the reply: %w", err)
-	}
-	if len(content) > maxDownloadBytes {
-		return download{}, fmt.Errorf("the reply is larger than %d MiB", maxDownloadBytes>>20)
-	}
-	return download{content, response.Header.Get("Content-Type"), response.Request.URL}, nil
+	return reply, err
 }
 
 type statusError int
@@ -110,5 +80,5 @@ func explain(err error, status statusError, meaning string) error {
 // keepsSecrets reports whether a request to address is encrypted or stays on this machine.
 func keepsSecrets(address string) bool {
 	u, err := url.Parse(address)
-	return err == nil && (u.Scheme == "https" || loopback.Is(u))
+	return err == nil && (u.Scheme == "https" || outbound.IsLoopback(u))
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 
+	"codex-adapter/internal/display"
+
 	"golang.org/x/net/html"
 )
 
@@ -155,7 +157,7 @@ func (m *markdown) text(text string) {
 	if strings.TrimLeftFunc(text, unicode.IsSpace) != text {
 		m.widen(" ")
 	}
-	if words := oneLine(text); words != "" {
+	if words := display.Words(text); words != "" {
 		m.write(words)
 	}
 	if strings.TrimRightFunc(text, unicode.IsSpace) != text {

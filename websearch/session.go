@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"codex-adapter/internal/display"
 	"codex-adapter/internal/turn"
 )
 
@@ -132,7 +133,7 @@ func (s *Session) serve(ctx context.Context, l lookup) (text string) {
 	}
 	found, err := s.searcher.search(ctx, s.caller, limits, l.target)
 	if err != nil {
-		return toolError("the search failed. %s", trim(oneLine(err.Error()), maxExcerptBytes))
+		return toolError("the search failed. %s", trim(display.Words(err.Error()), maxExcerptBytes))
 	}
 	return found
 }
@@ -145,7 +146,7 @@ type lookup struct {
 
 func readLookup(function, arguments string) lookup {
 	l := lookup{page: function == openFunction}
-	l.target = oneLine(gjson.Get(arguments, l.parameter()).Str)
+	l.target = display.Words(gjson.Get(arguments, l.parameter()).Str)
 	return l
 }
 

@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"time"
 
+	"codex-adapter/internal/outbound"
 	"codex-adapter/internal/turn"
 )
 
@@ -91,7 +92,7 @@ type Caller struct {
 	Filters turn.JSON
 }
 
-func (c Caller) signedIn() bool { return c.Header.Get("ChatGPT-Account-ID") != "" }
+func (c Caller) signedIn() bool { return outbound.UsesChatGPT(c.Header) }
 
 // Searcher reaches the back ends and the web. It is safe for concurrent use.
 type Searcher struct {
@@ -104,15 +105,7 @@ type Searcher struct {
 // can be held to a checked address.
 func New(s Settings, transport http.RoundTripper) *Searcher {
 	base, _ := transport.(*http.Transport)
-	return &Searcher{
-		settings: s,
-		backends: &http.Client{
-			Transport: transport,
-			// A redirect would take the key or the login along.
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		},
-		pages: &publicOnly{base: base, resolve: net.DefaultResolver.LookupNetIP},
-	}
+	return &Searcher{settings: s, backends: outbound.NoRedirects(transport), pages: &publicOnly{base: base, resolve: net.DefaultResolver.LookupNetIP}}
 }
 
 // search returns the results of the first permitted back end that answers.

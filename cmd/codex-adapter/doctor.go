@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"codex-adapter/doctor"
+	"codex-adapter/internal/display"
 )
 
 const desktopNote = `The Desktop app decides for itself which models to show, and may hide routed ones, for example
@@ -42,7 +43,7 @@ func doctorCommand() *cobra.Command {
 				OK       bool             `json:"ok"`
 				Findings []doctor.Finding `json:"findings"`
 				Note     string           `json:"note"`
-			}{works, findings, printable(desktopNote)})
+			}{works, findings, display.Line(desktopNote)})
 		} else {
 			printFindings(s.output, findings)
 		}

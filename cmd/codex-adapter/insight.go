@@ -15,6 +15,8 @@ import (
 
 	"codex-adapter/internal/control"
 	"codex-adapter/internal/dashboard"
+	"codex-adapter/internal/display"
+	"codex-adapter/internal/explain"
 	"codex-adapter/internal/journal"
 )
 
@@ -63,7 +65,7 @@ func spanCell(ms float64) cell {
 	if ms == 0 {
 		return cell{"-", dim}
 	}
-	return cell{text: journal.Span(ms)}
+	return cell{text: display.Span(ms)}
 }
 
 func tokenCells(input, cached, output int, estimated bool) []cell {
@@ -74,7 +76,7 @@ func tokenCells(input, cached, output int, estimated bool) []cell {
 	if estimated {
 		about = "~"
 	}
-	return cells("", about+journal.Count(input), about+journal.Share(cached, input), about+journal.Count(output))
+	return cells("", about+display.Count(input), about+display.Share(cached, input), about+display.Count(output))
 }
 
 func explainCommand() *cobra.Command {
@@ -94,7 +96,7 @@ func explainCommand() *cobra.Command {
 		case err != nil:
 			return err
 		}
-		explanation := journal.Explain(s.ctx, record, s.Settings)
+		explanation := explain.Turn(s.ctx, record, s.Settings)
 		if s.asJSON {
 			return s.json(explanation)
 		}
@@ -137,7 +139,7 @@ func usageCommand() *cobra.Command {
 		}
 		rows := [][]cell{cells(bold, "MODEL", "TURNS", "FAILED", "IN", "CACHED", "OUT", "FIRST TOKEN", "95TH PERCENTILE")}
 		for _, t := range totals {
-			row := cells("", t.Model, journal.Count(t.Turns), journal.Count(t.Failed))
+			row := cells("", t.Model, display.Count(t.Turns), display.Count(t.Failed))
 			row = append(row, tokenCells(t.InputTokens, t.CachedTokens, t.OutputTokens, t.Estimated)...)
 			rows = append(rows, append(row, spanCell(t.MedianMS), spanCell(t.SlowMS)))
 		}

@@ -6,8 +6,9 @@ import (
 	"io"
 	"os"
 	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"codex-adapter/internal/display"
 
 	"golang.org/x/term"
 )
@@ -28,7 +29,7 @@ func newOutput(w io.Writer, redact func(string) string) output {
 // say prints a message of one or more lines.
 func (o output) say(format string, args ...any) {
 	for line := range strings.SplitSeq(o.redact(fmt.Sprintf(format, args...)), "\n") {
-		fmt.Fprintln(o.w, printable(line))
+		fmt.Fprintln(o.w, display.Line(line))
 	}
 }
 
@@ -88,7 +89,7 @@ func (o output) table(rows [][]cell) {
 	widths := map[int]int{}
 	for _, row := range rows {
 		for i := range row {
-			row[i].text = printable(o.redact(row[i].text))
+			row[i].text = display.Line(o.redact(row[i].text))
 			widths[i] = max(widths[i], utf8.RuneCountInString(row[i].text))
 		}
 	}
@@ -107,17 +108,4 @@ func (o output) paint(c cell) string {
 		return c.text
 	}
 	return "\x1b[" + string(c.color) + "m" + c.text + "\x1b[0m"
-}
-
-// printable makes outside text one line that cannot move the cursor or reorder what stands around it.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		switch {
-		case r == '\n' || r == '\t':
-			return ' '
-		case unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r):
-			return -1
-		}
-		return r
-	}, text)
 }

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/term"
 
 	"codex-adapter/internal/dialect"
+	"codex-adapter/internal/display"
 	"codex-adapter/internal/install"
 	"codex-adapter/internal/models"
 	"codex-adapter/internal/provider"
@@ -57,7 +58,7 @@ func providerAddCommand() *cobra.Command {
 	flags.BoolVar(&given.AllowHTTP, "allow-http", false, "let the key travel over plain HTTP to another machine")
 	flags.StringArrayVar(&given.Models, "model", nil, "offer only the model `ID`, as the provider spells it; repeatable")
 	cmd.MarkFlagsMutuallyExclusive("key-stdin", "key-env")
-	dialects := cobra.FixedCompletions([]string{"chat", "anthropic", "responses", "role-model"}, cobra.ShellCompDirectiveNoFileComp)
+	dialects := cobra.FixedCompletions(dialect.Names(), cobra.ShellCompDirectiveNoFileComp)
 	_ = cmd.RegisterFlagCompletionFunc("dialect", dialects) // fails only for an unknown flag
 	return command(cmd, func(s session) (err error) {
 		name := s.args[0]
@@ -103,7 +104,7 @@ func askKey(prompt io.Writer, name string) (string, error) {
 	interrupt := make(chan os.Signal, 1)
 	signal.Notify(interrupt, os.Interrupt)
 	defer signal.Stop(interrupt)
-	fmt.Fprintf(prompt, "API key for %s (not shown): ", printable(name))
+	fmt.Fprintf(prompt, "API key for %s (not shown): ", display.Line(name))
 	defer fmt.Fprintln(prompt)
 	typed := make(chan []byte, 1)
 	go func() {

@@ -20,6 +20,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"codex-adapter/internal/control"
+	"codex-adapter/internal/explain"
 	"codex-adapter/internal/journal"
 	"codex-adapter/internal/safefile"
 	"codex-adapter/internal/settings"
@@ -146,5 +147,5 @@ func (s Source) explain(id string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return journal.Explain(context.Background(), record, s.Settings()), nil
+	return explain.Turn(context.Background(), record, s.Settings()), nil
 }

@@ -10,13 +10,15 @@ import (
 
 	"github.com/go-faster/jx"
 
+	"codex-adapter/internal/sse"
 	"codex-adapter/internal/turn"
 )
 
 // The limits on what one reply may make the adapter keep until it ends.
 const (
-	maxCalls    = 1024
-	maxHeldSize = 32 << 20 // calls and signatures together
+	maxEventSize = 32 << 20
+	maxCalls     = 1024
+	maxHeldSize  = 32 << 20 // calls and signatures together
 )
 
 const noIndex = -1
@@ -50,11 +52,11 @@ type call struct {
 
 // read passes each event of body to handle.
 func (a *answer) read(body io.Reader, handle func(d *jx.Decoder) error) error {
-	events := newEventReader(body)
-	defer events.release()
+	events := sse.NewReader(body, maxEventSize)
+	defer events.Release()
 	var d jx.Decoder
 	for !a.last {
-		data, err := events.next()
+		data, err := events.Next()
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil
@@ -63,15 +65,15 @@ func (a *answer) read(body io.Reader, handle func(d *jx.Decoder) error) error {
 		case string(bytes.TrimSpace(data)) == "[DONE]":
 			a.last = true
 			continue
-		case events.whole && data[0] == '<':
+		case events.Whole && data[0] == '<':
 			return ReadError(http.StatusOK, nil, data)
 		}
 		d.ResetBytes(data)
 		err = handle(&d)
 		switch {
 		case endsEarly(err):
-			return cutOff()
-		case events.isError, errors.Is(err, errReported), err == nil && events.whole && !a.ended:
+			return sse.ErrCutOff
+		case events.IsError, errors.Is(err, errReported), err == nil && events.Whole && !a.ended:
 			return ReadError(http.StatusOK, nil, data)
 		case err != nil, d.Next() != jx.Invalid:
 			return turn.Faultf(turn.FaultPassing, "the reply has an event that is not valid JSON")
@@ -79,7 +81,7 @@ func (a *answer) read(body io.Reader, handle func(d *jx.Decoder) error) error {
 			return turn.Faultf(turn.FaultPermanent, "the reply has more than %d calls or %d MiB of them, which is the adapter's limit", maxCalls, maxHeldSize>>20)
 		}
 	}
-	events.drain()
+	events.Drain()
 	return nil
 }
 
@@ -94,7 +96,7 @@ func endsEarly(err error) bool { return errors.Is(err, io.ErrUnexpectedEOF) || e
 // outcome judges a reply that has been read to its end.
 func (a *answer) outcome() (turn.Outcome, error) {
 	if !a.ended {
-		return turn.Outcome{}, cutOff()
+		return turn.Outcome{}, sse.ErrCutOff
 	}
 	a.flush()
 	a.usage.Cached = min(a.usage.Cached, a.usage.Input)
@@ -113,7 +115,7 @@ func (a *answer) outcome() (turn.Outcome, error) {
 	case "model_length", "model_context_window_exceeded":
 		err = turn.Faultf(turn.FaultOverflow, "the answer ran past the end of the model's context window")
 	default:
-		err = turn.Faultf(turn.FaultPassing, "the provider gave up on the answer: %s", printable(a.reason))
+		err = turn.Faultf(turn.FaultPassing, "the provider gave up on the answer: %s", excerpt(a.reason))
 	}
 	return outcome, err
 }

@@ -20,7 +20,8 @@ const (
 	minThinkingBudget = 1024
 )
 
-func (anthropic) Path() string { return "/messages" }
+func (anthropic) Path() string      { return "/messages" }
+func (anthropic) HostsSearch() bool { return false }
 
 func (anthropic) SetHeaders(header http.Header, key string) {
 	header.Set("Anthropic-Version", "2023-06-01")
@@ -113,7 +114,7 @@ func (r *anthropicRequest) content(blocks []turn.Block) {
 			r.image(block.Text)
 			complete = true
 		case turn.BlockText:
-			if len(trimSpace(block.Text)) > 0 { // white space alone is refused
+			if !block.Text.IsBlank() { // white space alone is refused
 				r.next(`{"type":"text","text":`).quoted(block.Text).raw("}")
 				complete = true
 			}

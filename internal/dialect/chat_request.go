@@ -13,6 +13,7 @@ import (
 type chat struct{}
 
 func (chat) Path() string                              { return "/chat/completions" }
+func (chat) HostsSearch() bool                         { return false }
 func (chat) SetHeaders(header http.Header, key string) { setBearer(header, key) }
 
 func (chat) Encode(dst []byte, prompt *turn.Prompt, target Target) []byte {

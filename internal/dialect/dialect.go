@@ -4,7 +4,9 @@ package dialect
 
 import (
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 
 	"codex-adapter/internal/turn"
 )
@@ -17,6 +19,9 @@ type Dialect interface {
 	// SetHeaders adds the key, which may be empty, and whatever else the API wants on every request.
 	SetHeaders(header http.Header, key string)
 
+	// HostsSearch reports whether the API can take Codex's own web_search tool.
+	HostsSearch() bool
+
 	// Encode appends the request body to dst.
 	Encode(dst []byte, prompt *turn.Prompt, target Target) []byte
 
@@ -28,23 +33,16 @@ type Dialect interface {
 	Decode(body io.Reader, target Target, emit func(turn.Event)) (turn.Outcome, error)
 }
 
-// Names lists what Named knows.
-func Names() []string { return []string{"chat", "anthropic", "responses", "role-model"} }
-
-// Named returns the dialect with that name.
-func Named(name string) (Dialect, bool) {
-	switch name {
-	case "chat":
-		return chat{}, true
-	case "anthropic":
-		return anthropic{}, true
-	case "responses":
-		return responses{}, true
-	case "role-model":
-		return responses{roleModel: true}, true
-	}
-	return nil, false
+// ByName holds every dialect, by its name in the settings.
+var ByName = map[string]Dialect{
+	"chat":       chat{},
+	"anthropic":  anthropic{},
+	"responses":  responses{},
+	"role-model": responses{roleModel: true},
 }
+
+// Names lists the dialects.
+func Names() []string { return slices.Sorted(maps.Keys(ByName)) }
 
 // Target is the model that a request is for.
 type Target struct {

@@ -14,10 +14,10 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"github.com/tidwall/gjson"
 
+	"codex-adapter/internal/display"
 	"codex-adapter/internal/turn"
 )
 
@@ -70,14 +70,10 @@ var causes = sync.OnceValue(func() []cause {
 })
 
 var (
-	delayWording   = lazily(`(?:try again|retry) (?:in|after) ((?:\d+(?:\.\d+)? ?(?:ms|h|m|s))+)`)
-	pageTitle      = lazily(`(?i)<title[^>]*>([^<]*)`)
-	invalidRequest = lazily(`invalid_(request|prompt|argument)`)
+	delayWording   = regexp.MustCompile(`(?:try again|retry) (?:in|after) ((?:\d+(?:\.\d+)? ?(?:ms|h|m|s))+)`)
+	pageTitle      = regexp.MustCompile(`(?i)<title[^>]*>([^<]*)`)
+	invalidRequest = regexp.MustCompile(`invalid_(request|prompt|argument)`)
 )
-
-func lazily(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
 
 // ReadError words a provider's refusal for the user, and decides what Codex should do about it.
 // Status 200 stands for an error that came in place of an answer, or in the middle of one.
@@ -87,7 +83,7 @@ func ReadError(status int, header http.Header, body []byte) *turn.Fault {
 		return redirected(status, header)
 	}
 	r := readReport(body)
-	fault := &turn.Fault{Message: cmp.Or(printable(r.words), "no reason was given")}
+	fault := &turn.Fault{Message: cmp.Or(excerpt(r.words), "no reason was given")}
 	if status != http.StatusOK {
 		fault.Message = fmt.Sprintf("HTTP %d: %s", status, fault.Message)
 	} else if r.status != 0 {
@@ -115,7 +111,7 @@ func ReadError(status int, header http.Header, body []byte) *turn.Fault {
 func redirected(status int, header http.Header) *turn.Fault {
 	where := "another address"
 	if to, err := url.Parse(header.Get("Location")); err == nil && to.Host != "" {
-		where = printable(to.Scheme + "://" + to.Host)
+		where = excerpt(to.Scheme + "://" + to.Host)
 	}
 	return turn.Faultf(turn.FaultPermanent, "HTTP %d: the server redirects to %s. The adapter follows no redirect, so that the key stays "+
 		"with its provider. Set the provider's URL to the final address.", status, where)
@@ -133,7 +129,7 @@ type report struct {
 func readReport(body []byte) report {
 	if bytes.HasPrefix(body, []byte("<")) {
 		r := report{words: "the reply is a web page", isPage: true}
-		if title := pageTitle().FindSubmatch(body); title != nil {
+		if title := pageTitle.FindSubmatch(body); title != nil {
 			r.words += ` titled "` + strings.TrimSpace(html.UnescapeString(string(title[1]))) + `"`
 		}
 		return r
@@ -197,7 +193,7 @@ func (r *report) classify(status int) (kind turn.FaultKind, fix string) {
 	if r.isPage && status < 500 && !slices.Contains([]int{401, 408, 413, 429}, status) {
 		return turn.FaultPermanent, "Check the provider's URL, and any proxy, firewall or sign-in page on the way to it."
 	}
-	clues := strings.ToLower(printable(r.codes) + " " + printable(r.words) + " " + printable(r.fields.Get("upstreamBody").Raw))
+	clues := strings.ToLower(excerpt(r.codes) + " " + excerpt(r.words) + " " + excerpt(r.fields.Get("upstreamBody").Raw))
 	known := slices.IndexFunc(causes(), func(c cause) bool {
 		return c.wording.MatchString(clues) && (status != http.StatusTooManyRequests || c.kind != turn.FaultOverflow)
 	})
@@ -210,7 +206,7 @@ func (r *report) classify(status int) (kind turn.FaultKind, fix string) {
 	case retryable.Type == gjson.True:
 		return turn.FaultPassing, ""
 	case retryable.Type == gjson.False, status >= 400 && status < 500, status == http.StatusNotImplemented,
-		status == http.StatusOK && invalidRequest().MatchString(clues):
+		status == http.StatusOK && invalidRequest.MatchString(clues):
 		return turn.FaultPermanent, ""
 	}
 	return turn.FaultPassing, ""
@@ -225,7 +221,7 @@ func (r *report) delay(header http.Header) time.Duration {
 	if when, err := http.ParseTime(header.Get("Retry-After")); err == nil {
 		spellings = append(spellings, strconv.Itoa(int(time.Until(when).Seconds())+1)+"s")
 	}
-	if match := delayWording().FindStringSubmatch(strings.ToLower(printable(r.words))); match != nil {
+	if match := delayWording.FindStringSubmatch(strings.ToLower(excerpt(r.words))); match != nil {
 		spellings = append(spellings, strings.ReplaceAll(match[1], " ", ""))
 	}
 	for _, spelling := range spellings {
@@ -236,14 +232,12 @@ func (r *report) delay(header http.Header) time.Duration {
 	return 0
 }
 
-// printable makes outside text one bounded line that is safe in a terminal.
+// excerpt makes a provider's text one bounded line that is safe in a terminal.
 // It is cut between words where it can be, since half a key would escape redaction.
-func printable(text string) string {
-	isBreak := func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) }
+func excerpt(text string) string {
 	if len(text) > maxMessageSize {
-		text = text[:maxMessageSize]
-		isKey := func(r rune) bool { return r <= unicode.MaxASCII && !isBreak(r) && r != '"' }
-		text = strings.TrimRightFunc(text, isKey) + "…"
+		isKey := func(r rune) bool { return ' ' < r && r <= '~' && r != '"' }
+		text = strings.TrimRightFunc(text[:maxMessageSize], isKey) + "…"
 	}
-	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, ""), isBreak), " ")
+	return display.Words(strings.ToValidUTF8(text, ""))
 }

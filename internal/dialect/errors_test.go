@@ -64,7 +64,7 @@ func TestReadError(t *testing.T) {
 		{400, "", says("messages.1.content.0: The block is bound to a different conversation."), "stale", "", 0},
 		{429, "", `{"error":{"type":"rate_limit_error","message":"no","details":{"error_code":"enforced_spend_limit_reached"}}}`, "permanent", "Add credit", 0},
 		{400, "", says("odd"), "permanent", "HTTP 400: odd", 0},
-		{500, "", "a\x1b[2J\r\nb\xff", "passing", "a [2J b", 0},
+		{500, "", "a\x1b[2J\r\nb\xff", "passing", "a[2J b", 0},
 		{500, "", strings.Repeat("a ", maxMessageSize/2-5) + "sk-SECRET-0123456789", "passing", "a …", 0},
 		{500, "", strings.Repeat("[", 1<<20), "passing", "", 0},
 	} {

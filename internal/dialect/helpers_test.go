@@ -14,11 +14,11 @@ import (
 var names = Names()
 
 func named(name string) Dialect {
-	api, _ := Named(name)
+	api := ByName[name]
 	return api
 }
 
-func sse(events ...string) string { return "data: " + strings.Join(events, "\n\ndata: ") + "\n\n" }
+func asEvents(events ...string) string { return "data: " + strings.Join(events, "\n\ndata: ") + "\n\n" }
 
 func delta(members string) string { return `{"choices":[{"index":0,"delta":{` + members + `}}]}` }
 func finish(reason string) string {

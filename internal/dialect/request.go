@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"bytes"
 	"net/http"
 	"slices"
 	"strconv"
@@ -84,13 +83,12 @@ func (r *request) effort() string {
 	if slices.Contains(r.target.Efforts, asked) {
 		return asked
 	}
-	scale := []string{"none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent"}
-	wanted := slices.Index(scale, asked)
+	wanted := slices.Index(turn.Efforts, asked)
 	if wanted < 0 {
 		return ""
 	}
-	nearest, least := "", len(scale)
-	for rank, effort := range scale {
+	nearest, least := "", len(turn.Efforts)
+	for rank, effort := range turn.Efforts {
 		if distance := max(rank-wanted, wanted-rank); rank > 0 && distance <= least && slices.Contains(r.target.Efforts, effort) {
 			nearest, least = effort, distance
 		}
@@ -320,15 +318,4 @@ func inside(value []byte) []byte {
 		return nil
 	}
 	return value[1 : len(value)-1]
-}
-
-// trimSpace drops the white space that escaped text begins with.
-func trimSpace(text turn.Text) turn.Text {
-	for {
-		text = bytes.TrimLeft(text, " ")
-		if len(text) < 2 || text[0] != '\\' || text[1] != 'n' && text[1] != 'r' && text[1] != 't' {
-			return text
-		}
-		text = text[2:]
-	}
 }

@@ -15,6 +15,7 @@ var responsesParts = partSpelling{
 }
 
 func (responses) Path() string                              { return "/responses" }
+func (responses) HostsSearch() bool                         { return true }
 func (responses) SetHeaders(header http.Header, key string) { setBearer(header, key) }
 
 func (api responses) Encode(dst []byte, prompt *turn.Prompt, target Target) []byte {

@@ -42,7 +42,7 @@ func TestNoAllocationPerDeltaOrBlock(t *testing.T) {
 		}
 	}
 	for _, r := range streams {
-		body := strings.Repeat(sse(r.body), 1000) + sse(endings[r.dialect])
+		body := strings.Repeat(asEvents(r.body), 1000) + asEvents(endings[r.dialect])
 		if n := testing.AllocsPerRun(3, func() { mustDecode(t, r.dialect, body) }); n > 50 {
 			t.Errorf("%s, %s: %v allocations to decode 1000 deltas", r.dialect, r.name, n)
 		}
@@ -80,7 +80,7 @@ func BenchmarkDecode(b *testing.B) {
 		})
 	}
 	for _, name := range names {
-		measure("1000 deltas", name, strings.Repeat(sse(textEvents[name]), 1000)+sse(endings[name]))
+		measure("1000 deltas", name, strings.Repeat(asEvents(textEvents[name]), 1000)+asEvents(endings[name]))
 		start, piece := callAdded, `{"type":"response.function_call_arguments.delta","item_id":"c1","output_index":1,"delta":"+a line\\n"}`
 		switch name {
 		case "chat":
@@ -89,7 +89,7 @@ func BenchmarkDecode(b *testing.B) {
 			start, piece = blockStart("0", `"type":"tool_use","name":"run"`), blockDelta("0", `"partial_json":"+a line\\n"`)
 		}
 		for _, size := range []int{200, 2000} {
-			measure(fmt.Sprintf("%d KB call", size), name, sse(start)+strings.Repeat(sse(piece), size*100)+sse(endings[name]))
+			measure(fmt.Sprintf("%d KB call", size), name, asEvents(start)+strings.Repeat(asEvents(piece), size*100)+asEvents(endings[name]))
 		}
 	}
 }

@@ -39,19 +39,19 @@ type reply struct{ dialect, name, body, want string }
 
 // fullReplies end with the event that completes them.
 var fullReplies = []reply{
-	{"chat", "everything", sse(delta(`"role":"assistant","content":null,"reasoning_content":"Hm"`), delta(`"content":"Hé"`),
+	{"chat", "everything", asEvents(delta(`"role":"assistant","content":null,"reasoning_content":"Hm"`), delta(`"content":"Hé"`),
 		fragment(`"index":0,"id":"a","function":{"name":"run","arguments":""}`), fragment(`"index":1,"id":"b","function":{"name":"list"}`),
 		fragment(`"index":0,"id":"","function":{"name":null,"arguments":"{\"a\":\"\ud83d"}`), fragment(`"index":0,"function":{"name":"","arguments":"\ude00\"}"}`),
 		`{"usage":{"prompt_tokens":12,"completion_tokens":5,"prompt_tokens_details":{"cached_tokens":8},"completion_tokens_details":{"reasoning_tokens":2}},"choices":[{"finish_reason":"tool_calls"}]}`),
 		`thought(Hm) text(Hé) run({"a":"😀"}) list({}) {12 8 5 2}`},
-	{"anthropic", "everything", "event: message_start\n" + sse(
+	{"anthropic", "everything", "event: message_start\n" + asEvents(
 		`{"type":"message_start","message":{"content":[],"usage":{"input_tokens":2,"cache_read_input_tokens":8,"cache_creation_input_tokens":4,"output_tokens":1}}}`,
 		blockStart("0", `"type":"thinking","thinking":"","signature":""`), blockDelta("0", `"thinking":"Hm"`), blockDelta("0", `"signature":"s"`), blockStop,
 		blockStart("1", `"type":"redacted_thinking","data":"d"`), blockStop, `{"type":"ping"}`, blockStart("2", `"type":"text","text":""`), blockDelta("2", `"text":"Hi"`), blockStop,
 		blockStart("3", `"type":"tool_use","id":"a","name":"run","input":{}`), blockDelta("3", `"partial_json":"{\"a\""`), blockDelta("3", `"partial_json":":1}"`), blockStop,
 		blockStart("4", `"type":"tool_use","id":"b","name":"list","input":{}`), blockStop, stopReason("tool_use"), messageStop),
 		`thought(Hm){"signature":"s"} thought(){"redacted":"d"} text(Hi) run({"a":1}) list({}) {14 8 5 0}`},
-	{"responses", "everything", sse(`{"type":"response.created","response":{"status":"in_progress","output":[]}}`,
+	{"responses", "everything", asEvents(`{"type":"response.created","response":{"status":"in_progress","output":[]}}`,
 		`{"type":"response.reasoning_summary_text.delta","item_id":"rs","summary_index":0,"delta":"A"}`, `{"type":"response.reasoning_summary_text.delta","summary_index":1,"delta":"B"}`,
 		`{"type":"response.output_item.done","item":{"type":"reasoning","id":"rs","summary":[{"text":"A"},{"text":"B"}],"encrypted_content":"e"}}`,
 		`{"type":"response.output_item.done","item":{"type":"web_search_call","action":{"type":"search","query":"go"}}}`,
@@ -59,7 +59,7 @@ var fullReplies = []reply{
 		`{"type":"response.completed","response":{"output":[{"type":"reasoning","encrypted_content":"e"},{"type":"message","content":[{"text":"Hi"}]},{"type":"function_call","name":"run"}],`+
 			`"usage":{"input_tokens":12,"input_tokens_details":{"cached_tokens":8},"output_tokens":5,"output_tokens_details":{"reasoning_tokens":2}}}}`),
 		"thought(A\n\nB)" + `{"responses_summary":{"encrypted_content":"e"}} searched(go) text(Hi) run({"a":1}) {12 8 5 2}`},
-	{"role-model", "calls after the end", sse(sayHi, toolsFollow, callAdded, callDelta, callDone), `text(Hi) run({"a":1}) {12 0 5 0}`},
+	{"role-model", "calls after the end", asEvents(sayHi, toolsFollow, callAdded, callDelta, callDone), `text(Hi) run({"a":1}) {12 0 5 0}`},
 	{"chat", "plain JSON", "{\n" + `"choices":[{"message":{"content":"<think>Hm</think>Hi","tool_calls":[{"function":{"name":"run","arguments":{"a":1}}},` + "\n\n" +
 		`{"function":{"name":"run","arguments":""}}]}}],"usage":{"prompt_tokens":3}}`, `thought(Hm){"tag":"think"} text(Hi) run({"a":1}) run({}) {3 0 0 0}`},
 	{"anthropic", "plain JSON", `{"type":"message","content":[{"type":"thinking","thinking":"Hm","signature":"s"},{"type":"text","text":"Hi"},` +
@@ -72,44 +72,44 @@ func said(deltas ...string) string {
 	for i, text := range deltas {
 		deltas[i] = delta(`"content":"` + text + `"`)
 	}
-	return sse(append(deltas, finish("stop"))...)
+	return asEvents(append(deltas, finish("stop"))...)
 }
 
 var otherReplies = []reply{
 	{"chat", "framing", ": hello\n\nid: 1\nevent: chunk\ndata:{\"choices\":\ndata: [{\"delta\":{\"content\":\"Hi\"}}]}\n\ndata:\n\n" +
-		sse(finish("stop"), `{"choices":[],"error":null,"usage":{"prompt_tokens":9,"prompt_cache_hit_tokens":4}}`, "[DONE]", "junk"), "text(Hi) {9 4 0 0}"},
+		asEvents(finish("stop"), `{"choices":[],"error":null,"usage":{"prompt_tokens":9,"prompt_cache_hit_tokens":4}}`, "[DONE]", "junk"), "text(Hi) {9 4 0 0}"},
 	{"chat", "long line", said(strings.Repeat("x", 100_000)), "text(" + strings.Repeat("x", 100_000) + ")"},
-	{"chat", "usage in the choice", sse(`{"choices":[{"finish_reason":"stop","usage":{"prompt_tokens":9,"cached_tokens":4}}]}`), "{9 4 0 0}"},
-	{"chat", "usage in x_groq", sse(finish("stop"), `{"x_groq":{"usage":{"prompt_tokens":9}}}`), "{9 0 0 0}"},
-	{"chat", "new id, same index", sse(fragment(`"index":0,"id":"a","function":{"name":"run","arguments":"{}"}`), fragment(`"index":0,"id":"b","function":{"name":"run","arguments":"{}"}`), finish("stop")), "run({}) run({})"},
-	{"chat", "no ids, no indexes", sse(fragment(`"function":{"name":"run","arguments":"{\"a\":1}"},"extra_content":{"google": {"thought_signature": "s"}}`),
+	{"chat", "usage in the choice", asEvents(`{"choices":[{"finish_reason":"stop","usage":{"prompt_tokens":9,"cached_tokens":4}}]}`), "{9 4 0 0}"},
+	{"chat", "usage in x_groq", asEvents(finish("stop"), `{"x_groq":{"usage":{"prompt_tokens":9}}}`), "{9 0 0 0}"},
+	{"chat", "new id, same index", asEvents(fragment(`"index":0,"id":"a","function":{"name":"run","arguments":"{}"}`), fragment(`"index":0,"id":"b","function":{"name":"run","arguments":"{}"}`), finish("stop")), "run({}) run({})"},
+	{"chat", "no ids, no indexes", asEvents(fragment(`"function":{"name":"run","arguments":"{\"a\":1}"},"extra_content":{"google": {"thought_signature": "s"}}`),
 		fragment(`"function":{"name":"run","arguments":"{\"a\":2}"}`), finish("stop")), `run({"a":1}){"chat_extra":{"google":{"thought_signature":"s"}}} run({"a":2})`},
-	{"chat", "name and id repeated", sse(fragment(`"index":0,"id":"a","function":{"name":"run","arguments":"{\"a\":\"`+"\xc3"+`"}`),
+	{"chat", "name and id repeated", asEvents(fragment(`"index":0,"id":"a","function":{"name":"run","arguments":"{\"a\":\"`+"\xc3"+`"}`),
 		fragment(`"index":0,"id":"a","function":{"name":"run","arguments":"`+"\xa9"+`\"}"}`), "[DONE]"), `run({"a":"é"})`},
-	{"chat", "badly written is not cut", sse(fragment(`"function":{"name":"run","arguments":"{a:1}"}`), finish("tool_calls")), "run({a:1})"},
-	{"chat", "half a call called finished", sse(fragment(`"function":{"name":"run","arguments":"{"}`), finish("tool_calls"), "[DONE]"), "passing: the reply broke off inside"},
-	{"chat", "done before the arguments", sse(fragment(`"function":{"name":"run"}`), "[DONE]"), "passing: the reply broke off"},
-	{"chat", "length", sse(delta(`"content":"Hi"`), fragment(`"function":{"name":"run","arguments":"{"}`), finish("length")), "text(Hi) max_output_tokens"},
-	{"chat", "filter", sse(finish("content_filter")), "content_filter"},
-	{"chat", "gave up", sse(finish("insufficient_system_resource")), "passing: the provider gave up"},
-	{"chat", "filter with its cause", sse(delta(`"content":"Hi"`), finish("content_filter: PROHIBITED_CONTENT"), "[DONE]"), "text(Hi) content_filter"},
-	{"chat", "unknown reason", sse(delta(`"content":"Hi"`), finish("repetition"), "[DONE]"), "passing: the provider gave up on the answer: repetition"},
-	{"chat", "another word for stop", sse(delta(`"content":"Hi"`), finish("EOS")), "text(Hi)"},
-	{"chat", "error in x_groq", sse(delta(`"content":"Hi"`), `{"choices":[],"x_groq":{"id":"r","error":"over_capacity"}}`, "[DONE]"), "passing: over_capacity"},
-	{"chat", "error event", sse(delta(`"content":"Hi"`), `{"error":{"code":429,"message":"busy"}}`), "rate: busy"},
+	{"chat", "badly written is not cut", asEvents(fragment(`"function":{"name":"run","arguments":"{a:1}"}`), finish("tool_calls")), "run({a:1})"},
+	{"chat", "half a call called finished", asEvents(fragment(`"function":{"name":"run","arguments":"{"}`), finish("tool_calls"), "[DONE]"), "passing: the reply broke off inside"},
+	{"chat", "done before the arguments", asEvents(fragment(`"function":{"name":"run"}`), "[DONE]"), "passing: the reply broke off"},
+	{"chat", "length", asEvents(delta(`"content":"Hi"`), fragment(`"function":{"name":"run","arguments":"{"}`), finish("length")), "text(Hi) max_output_tokens"},
+	{"chat", "filter", asEvents(finish("content_filter")), "content_filter"},
+	{"chat", "gave up", asEvents(finish("insufficient_system_resource")), "passing: the provider gave up"},
+	{"chat", "filter with its cause", asEvents(delta(`"content":"Hi"`), finish("content_filter: PROHIBITED_CONTENT"), "[DONE]"), "text(Hi) content_filter"},
+	{"chat", "unknown reason", asEvents(delta(`"content":"Hi"`), finish("repetition"), "[DONE]"), "passing: the provider gave up on the answer: repetition"},
+	{"chat", "another word for stop", asEvents(delta(`"content":"Hi"`), finish("EOS")), "text(Hi)"},
+	{"chat", "error in x_groq", asEvents(delta(`"content":"Hi"`), `{"choices":[],"x_groq":{"id":"r","error":"over_capacity"}}`, "[DONE]"), "passing: over_capacity"},
+	{"chat", "error event", asEvents(delta(`"content":"Hi"`), `{"error":{"code":429,"message":"busy"}}`), "rate: busy"},
 	{"chat", "error field", `error: {"code":400,"message":"bad"}` + "\n\n", "permanent: bad"},
 	{"chat", "error in words", "event: error\ndata: model crashed\n\n", "passing: model crashed"},
-	{"chat", "bare error", sse(delta("")) + `{"object":"error","message":"died"}`, "passing: died"},
-	{"chat", "garbage", sse(`{"choices":oops}`, finish("stop")), "passing: the reply has an event that is not valid JSON"},
-	{"chat", "both reasoning fields", sse(delta(`"reasoning":"Hm","reasoning_content":"Hm"`), finish("stop")), "thought(Hm)"},
-	{"chat", "reasoning field", sse(delta(`"reasoning":"Hm","content":""`)) + said("Hi"), `thought(Hm){"chat_field":"reasoning"} text(Hi)`},
-	{"chat", "thinking parts", sse(delta(`"content":[{"type":"thinking","thinking":[{"type":"text","text":"Hm"}]}]`), delta(`"content":[{"type":"text","text":"Hi"}]`), finish("stop")),
+	{"chat", "bare error", asEvents(delta("")) + `{"object":"error","message":"died"}`, "passing: died"},
+	{"chat", "garbage", asEvents(`{"choices":oops}`, finish("stop")), "passing: the reply has an event that is not valid JSON"},
+	{"chat", "both reasoning fields", asEvents(delta(`"reasoning":"Hm","reasoning_content":"Hm"`), finish("stop")), "thought(Hm)"},
+	{"chat", "reasoning field", asEvents(delta(`"reasoning":"Hm","content":""`)) + said("Hi"), `thought(Hm){"chat_field":"reasoning"} text(Hi)`},
+	{"chat", "thinking parts", asEvents(delta(`"content":[{"type":"thinking","thinking":[{"type":"text","text":"Hm"}]}]`), delta(`"content":[{"type":"text","text":"Hi"}]`), finish("stop")),
 		`thought(Hm){"chat_field":"content"} text(Hi)`},
-	{"chat", "details", sse(delta(`"reasoning":"H","reasoning_details":[{"type":"reasoning.text","text":"H","signature":"","index":0,"format":"f"}]`),
+	{"chat", "details", asEvents(delta(`"reasoning":"H","reasoning_details":[{"type":"reasoning.text","text":"H","signature":"","index":0,"format":"f"}]`),
 		delta(`"reasoning":"m","reasoning_details":[{"type":"reasoning.text","text":"m","index":0}]`), delta(`"reasoning_details":[{"type":"reasoning.text","signature":"s","index":0}]`),
 		delta(`"tool_calls":[{"id":"t1","function":{"name":"run"}}],"reasoning_details":[{"type":"reasoning.encrypted","id":"t1","data":"d"}]`), finish("tool_calls")),
 		`thought(Hm){"chat_detail":{"type":"reasoning.text","index":0,"signature":"s","format":"f"}} thought(){"chat_detail":{"type":"reasoning.encrypted","id":"t1","data":"d"}} run({}){"chat_id":"t1"}`},
-	{"chat", "signature after a final answer", sse(delta(`"content":"Hi"`), delta(`"reasoning_details":[{"type":"reasoning.encrypted","data":"d"}]`), finish("stop")), "text(Hi)"},
+	{"chat", "signature after a final answer", asEvents(delta(`"content":"Hi"`), delta(`"reasoning_details":[{"type":"reasoning.encrypted","data":"d"}]`), finish("stop")), "text(Hi)"},
 
 	{"chat", "tags in pieces", said(`\n<th`, `ink`, `>\nHm a<b <`, `/thi`, `nk>\n`, `\nHi <think>`), `thought(Hm a<b ){"tag":"think"} text(Hi <think>)`},
 	{"chat", "escaped tags", said(`\u003cthinking\u003eHm \\u003c\u003C\/thinking\u003EHi`), `thought(Hm \u003c){"tag":"thinking"} text(Hi)`},
@@ -121,35 +121,35 @@ var otherReplies = []reply{
 	{"chat", "quoted in a thought", said("<think>`</think>`</think>Hi"), "thought(`</think>`" + `){"tag":"think"} text(Hi)`},
 	{"chat", "like a tag", said("<thi", "ng>"), "text(<thing>)"},
 
-	{"anthropic", "length", sse(blockStart("0", `"type":"tool_use","name":"run"`), stopReason("max_tokens"), messageStop), "max_output_tokens {0 0 5 0}"},
-	{"anthropic", "window", sse(stopReason("model_context_window_exceeded"), messageStop), "overflow: "},
-	{"anthropic", "paused", sse(blockDelta("0", `"text":"Hi"`), stopReason("pause_turn"), messageStop), "passing: the provider gave up"},
-	{"anthropic", "tags", sse(blockDelta("0", `"text":"<think>Hm</think>Hi"`), messageStop), `thought(Hm){"tag":"think"} text(Hi)`},
-	{"anthropic", "overloaded", sse(`{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`), "passing: Overloaded"},
+	{"anthropic", "length", asEvents(blockStart("0", `"type":"tool_use","name":"run"`), stopReason("max_tokens"), messageStop), "max_output_tokens {0 0 5 0}"},
+	{"anthropic", "window", asEvents(stopReason("model_context_window_exceeded"), messageStop), "overflow: "},
+	{"anthropic", "paused", asEvents(blockDelta("0", `"text":"Hi"`), stopReason("pause_turn"), messageStop), "passing: the provider gave up"},
+	{"anthropic", "tags", asEvents(blockDelta("0", `"text":"<think>Hm</think>Hi"`), messageStop), `thought(Hm){"tag":"think"} text(Hi)`},
+	{"anthropic", "overloaded", asEvents(`{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`), "passing: Overloaded"},
 
-	{"responses", "items finished late", sse(`{"type":"response.reasoning_text.delta","item_id":"rs","delta":"Hm"}`, sayHi,
+	{"responses", "items finished late", asEvents(`{"type":"response.reasoning_text.delta","item_id":"rs","delta":"Hm"}`, sayHi,
 		`{"type":"response.output_item.done","item":{"type":"reasoning","content":[{"text":"Hm"}],"encrypted_content":""}}`,
 		`{"type":"response.output_item.done","item":{"type":"message","content":[{"text":"Hi"}]}}`, completed), `thought(Hm){"responses_content":{"id":"rs"}} text(Hi)`},
-	{"responses", "a summary of unstored reasoning", sse(`{"type":"response.reasoning_summary_text.delta","item_id":"rs","delta":"Hm"}`, sayHi, completed), "thought(Hm) text(Hi)"},
-	{"responses", "arguments only when done", sse(callAdded, callDone, completed), `run({"a":1})`},
-	{"responses", "arguments only in deltas", sse(callAdded, callDelta, completed), `run({"a":1})`},
-	{"responses", "all in the last event", sse(callAdded, `{"type":"response.completed","response":{"output":[{"type":"reasoning","summary":[{"text":"Hm"}]},`+
+	{"responses", "a summary of unstored reasoning", asEvents(`{"type":"response.reasoning_summary_text.delta","item_id":"rs","delta":"Hm"}`, sayHi, completed), "thought(Hm) text(Hi)"},
+	{"responses", "arguments only when done", asEvents(callAdded, callDone, completed), `run({"a":1})`},
+	{"responses", "arguments only in deltas", asEvents(callAdded, callDelta, completed), `run({"a":1})`},
+	{"responses", "all in the last event", asEvents(callAdded, `{"type":"response.completed","response":{"output":[{"type":"reasoning","summary":[{"text":"Hm"}]},`+
 		`{"type":"message","content":[{"text":"Hi"}]},{"type":"function_call","name":"run","arguments":"{\"a\":1}"}]}}`), `thought(Hm) text(Hi) run({"a":1})`},
-	{"responses", "length", sse(callAdded, `{"type":"response.incomplete","response":{"incomplete_details":{"reason":"max_output_tokens"}}}`), "max_output_tokens"},
-	{"responses", "incomplete for a new reason", sse(sayHi, `{"type":"response.incomplete","response":{"incomplete_details":{"reason":"max_time"}}}`), "passing: the provider gave up"},
-	{"responses", "incomplete for no reason", sse(sayHi, `{"type":"response.incomplete","response":{}}`), "passing: the provider gave up"},
+	{"responses", "length", asEvents(callAdded, `{"type":"response.incomplete","response":{"incomplete_details":{"reason":"max_output_tokens"}}}`), "max_output_tokens"},
+	{"responses", "incomplete for a new reason", asEvents(sayHi, `{"type":"response.incomplete","response":{"incomplete_details":{"reason":"max_time"}}}`), "passing: the provider gave up"},
+	{"responses", "incomplete for no reason", asEvents(sayHi, `{"type":"response.incomplete","response":{}}`), "passing: the provider gave up"},
 	{"responses", "incomplete in plain JSON", `{"status":"incomplete","incomplete_details":{"reason":"max_time"},"output":[{"type":"message","content":[{"text":"Hi"}]}]}`, "passing: the provider gave up"},
-	{"responses", "failed", sse(`{"type":"response.failed","response":{"error":{"code":"context_length_exceeded","message":"big"}}}`), "overflow: big"},
-	{"responses", "error", sse(`{"type":"error","code":"server_error","message":"oops"}`), "passing: oops"},
+	{"responses", "failed", asEvents(`{"type":"response.failed","response":{"error":{"code":"context_length_exceeded","message":"big"}}}`), "overflow: big"},
+	{"responses", "error", asEvents(`{"type":"error","code":"server_error","message":"oops"}`), "passing: oops"},
 
-	{"role-model", "calls after completed", sse(completed, callAdded, callDelta, callDone), `run({"a":1})`},
-	{"role-model", "cut call after completed", sse(completed, callAdded, callDelta), "passing: the reply broke off inside"},
-	{"role-model", "calls first", sse(callAdded, callDelta, callDone, completed), `run({"a":1})`},
-	{"role-model", "length", sse(sayHi, strings.Replace(toolsFollow, "tool_calls", "length", 1), callAdded, callDone), "text(Hi) max_output_tokens {12 0 5 0}"},
+	{"role-model", "calls after completed", asEvents(completed, callAdded, callDelta, callDone), `run({"a":1})`},
+	{"role-model", "cut call after completed", asEvents(completed, callAdded, callDelta), "passing: the reply broke off inside"},
+	{"role-model", "calls first", asEvents(callAdded, callDelta, callDone, completed), `run({"a":1})`},
+	{"role-model", "length", asEvents(sayHi, strings.Replace(toolsFollow, "tool_calls", "length", 1), callAdded, callDone), "text(Hi) max_output_tokens {12 0 5 0}"},
 	{"role-model", "length in plain JSON", `{"status":"incomplete","output":[{"type":"message","content":[{"text":"Hi"}]}]}`, "text(Hi) max_output_tokens"},
-	{"role-model", "a back end's word for stop", sse(sayHi, strings.Replace(toolsFollow, "tool_calls", "end_turn", 1)), "text(Hi) {12 0 5 0}"},
-	{"role-model", "untyped error", sse(sayHi, `{"error":{"message":"backend died"}}`, completed), "passing: backend died"},
-	{"role-model", "chat chunks", sse(delta(`"content":"Hi"`), fragment(`"index":0,"function":{"name":"run","arguments":"{}"}`), finish("tool_calls")), "text(Hi) run({})"},
+	{"role-model", "a back end's word for stop", asEvents(sayHi, strings.Replace(toolsFollow, "tool_calls", "end_turn", 1)), "text(Hi) {12 0 5 0}"},
+	{"role-model", "untyped error", asEvents(sayHi, `{"error":{"message":"backend died"}}`, completed), "passing: backend died"},
+	{"role-model", "chat chunks", asEvents(delta(`"content":"Hi"`), fragment(`"index":0,"function":{"name":"run","arguments":"{}"}`), finish("tool_calls")), "text(Hi) run({})"},
 }
 
 func TestReplies(t *testing.T) {
@@ -205,9 +205,9 @@ func TestLimits(t *testing.T) {
 	for _, r := range []reply{
 		{"chat", "line", filler, "an event of more than 32 MiB"},
 		{"chat", "data lines", "data: " + filler + "\n", "an event of more than 32 MiB"},
-		{"chat", "arguments", sse(fragment(`"function":{"arguments":"` + filler + `"}`)), "32 MiB of them"},
-		{"anthropic", "signature", sse(blockDelta("0", `"signature":"`+filler+`"`)), "32 MiB of them"},
-		{"responses", "calls", sse(callAdded), "more than 1024 calls"},
+		{"chat", "arguments", asEvents(fragment(`"function":{"arguments":"` + filler + `"}`)), "32 MiB of them"},
+		{"anthropic", "signature", asEvents(blockDelta("0", `"signature":"`+filler+`"`)), "32 MiB of them"},
+		{"responses", "calls", asEvents(callAdded), "more than 1024 calls"},
 	} {
 		if got := decode(r.dialect, endless(r.body)).String(); !strings.HasPrefix(got, "permanent: ") || !strings.Contains(got, r.want) {
 			t.Errorf("%s: %s", r.name, got)
@@ -225,7 +225,7 @@ func TestTextIsEmittedBeforeTheNextRead(t *testing.T) {
 			if reads++; reads > 3 {
 				return 0, io.EOF
 			}
-			return copy(p, sse(event)), nil
+			return copy(p, asEvents(event)), nil
 		}), Target{}, func(turn.Event) { emitted++ })
 		if err == nil || emitted != 3 {
 			t.Errorf("%s: %d deltas, %v", name, emitted, err)
@@ -234,7 +234,7 @@ func TestTextIsEmittedBeforeTheNextRead(t *testing.T) {
 }
 
 func TestFailureEndsAStreamThatStaysOpen(t *testing.T) {
-	failed := strings.NewReader(sse(`{"type":"response.failed","response":{"error":{"code":500,"message":"oops"}}}`))
+	failed := strings.NewReader(asEvents(`{"type":"response.failed","response":{"error":{"code":500,"message":"oops"}}}`))
 	open := readerFunc(func([]byte) (int, error) {
 		t.Error("the stream was read after its failure")
 		return 0, io.EOF
@@ -246,7 +246,7 @@ func TestFailureEndsAStreamThatStaysOpen(t *testing.T) {
 
 func TestEndOfConnection(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.WriteString(w, sse(sayHi, completed))
+		_, _ = io.WriteString(w, asEvents(sayHi, completed))
 		w.(http.Flusher).Flush()
 		if r.URL.Path == "/stalls" {
 			<-r.Context().Done()

@@ -39,7 +39,7 @@ func (s *splitter) sayThought(delta turn.Text) {
 	if len(delta) == 0 {
 		return
 	}
-	if s.phase == starting && len(trimSpace(s.pending)) == 0 {
+	if s.phase == starting && s.pending.IsBlank() {
 		s.phase, s.pending = answering, nil
 	}
 	s.emit(turn.Event{Type: turn.EventThought, Text: delta})
@@ -61,7 +61,7 @@ func (s *splitter) say(delta turn.Text) {
 
 // flush emits what was held back, at the end of the text.
 func (s *splitter) flush() {
-	if s.phase != starting || len(trimSpace(s.pending)) > 0 {
+	if s.phase != starting || !s.pending.IsBlank() {
 		s.pass(s.pending)
 	}
 	if s.pending = s.pending[:0]; s.phase == thinking {
@@ -72,7 +72,7 @@ func (s *splitter) flush() {
 // split emits text, and returns the end of it that may be the start of a tag.
 func (s *splitter) split(text turn.Text) turn.Text {
 	if s.phase == starting {
-		rest, name, partial := cutTag(trimSpace(text), "<")
+		rest, name, partial := cutTag(text.TrimStart(), "<")
 		switch {
 		case name != "":
 			text, s.phase, s.tag, s.trim = rest, thinking, name, true
@@ -128,7 +128,7 @@ func (s *splitter) closeTag() {
 
 func (s *splitter) pass(text turn.Text) {
 	if s.trim {
-		text = trimSpace(text)
+		text = text.TrimStart()
 	}
 	if len(text) == 0 {
 		return

@@ -1,4 +1,4 @@
-// Package outbound makes the one HTTP transport that every call to OpenAI, a provider or a search back end uses.
+// Package outbound holds what every call to OpenAI, a provider or a search back end shares.
 package outbound
 
 import (

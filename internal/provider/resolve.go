@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"codex-adapter/internal/dialect"
-	"codex-adapter/internal/loopback"
+	"codex-adapter/internal/outbound"
 	"codex-adapter/internal/settings"
 )
 
@@ -31,7 +31,7 @@ func resolve(name string, s settings.Settings) (Provider, error) {
 		return Provider{}, err
 	}
 	preset.Dialect = cmp.Or(own.Dialect, preset.Dialect, "chat")
-	api, ok := dialect.Named(preset.Dialect)
+	api, ok := dialect.ByName[preset.Dialect]
 	if !ok {
 		return Provider{}, fmt.Errorf("there is no dialect %q; use one of %s", preset.Dialect, strings.Join(dialect.Names(), ", "))
 	}
@@ -43,10 +43,10 @@ func resolve(name string, s settings.Settings) (Provider, error) {
 	if err != nil {
 		return Provider{}, err
 	}
-	if key != "" && base.Scheme == "http" && !loopback.Is(base) && !own.AllowHTTP {
+	if key != "" && base.Scheme == "http" && !outbound.IsLoopback(base) && !own.AllowHTTP {
 		return Provider{}, fmt.Errorf("its key would travel unencrypted to %s; use an https URL, or set allow_http = true for it in settings.toml", base.Host)
 	}
-	return Provider{Name: name, URL: base.String(), Key: key, API: api, Preset: preset, Local: preset.Local || loopback.Is(base), Models: own.Models}, nil
+	return Provider{Name: name, URL: base.String(), Key: key, API: api, Preset: preset, Local: preset.Local || outbound.IsLoopback(base), Models: own.Models}, nil
 }
 
 // findPreset returns the zero Preset for a server that neither names a preset nor is named after one.
@@ -98,7 +98,7 @@ func findKey(own settings.Provider, preset Preset, base *url.URL, s settings.Set
 
 func isUsualHost(preset Preset, base *url.URL) bool {
 	if preset.Local {
-		return loopback.Is(base)
+		return outbound.IsLoopback(base)
 	}
 	usual, err := url.Parse(preset.URL)
 	return err == nil && strings.EqualFold(usual.Hostname(), base.Hostname())

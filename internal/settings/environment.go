@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"codex-adapter/internal/loopback"
+	"codex-adapter/internal/outbound"
 )
 
 // The variables that the outbound transport reads. Those for proxies also count in lower case.
@@ -75,7 +75,7 @@ func (s *Settings) readVariables() error {
 			}
 		}
 	}
-	if u, err := url.Parse(trimmed("ROLE_MODEL_ENDPOINT")); err == nil && u.Host != "" && !loopback.Is(u) && !enabled("ROLE_MODEL_ALLOW_REMOTE") {
+	if u, err := url.Parse(trimmed("ROLE_MODEL_ENDPOINT")); err == nil && u.Host != "" && !outbound.IsLoopback(u) && !enabled("ROLE_MODEL_ALLOW_REMOTE") {
 		return errors.New("ROLE_MODEL_ENDPOINT names another machine; set ROLE_MODEL_ALLOW_REMOTE=1 to send your threads there")
 	}
 	return nil

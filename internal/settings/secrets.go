@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
 // BaseURL is the address that Codex calls. It holds the secret, so never show it without Redact.
@@ -26,7 +25,7 @@ const (
 )
 
 // secretPath matches an earlier secret too, which Codex keeps using for a while after a rotation.
-var secretPath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`/k/[\w-]+/v1`) })
+var secretPath = regexp.MustCompile(`/k/[\w-]+/v1`)
 
 // Redact hides the secret, the token, keys, header values and the credentials in proxies and other addresses.
 func (s Settings) Redact(text string) string {
@@ -38,7 +37,7 @@ func (s Settings) Redact(text string) string {
 			pairs = append(pairs, secret, "[redacted]")
 		}
 	}
-	return secretPath().ReplaceAllLiteralString(strings.NewReplacer(pairs...).Replace(text), "/k/[redacted]/v1")
+	return secretPath.ReplaceAllLiteralString(strings.NewReplacer(pairs...).Replace(text), "/k/[redacted]/v1")
 }
 
 func (s Settings) secrets() []string {

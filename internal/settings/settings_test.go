@@ -106,7 +106,7 @@ func TestErrorsNameTheLineAndNoSecret(t *testing.T) {
 		"[providers.a]\nkey = \"hush\\n\"":         ":2: providers.a.key must be one line",
 		"[providers.a]\nkey_env = 'sk-hush'":       ":2: providers.a.key_env must be the name of a variable",
 		"[providers.a]\n\nurl = 'hush:80'":         ":3: providers.a.url must be an address",
-		"providers.a.dialect = 'x'":                ":1: providers.a.dialect must be one of: chat,",
+		"providers.a.dialect = 'x'":                ":1: providers.a.dialect must be one of: anthropic, chat,",
 		"\n[providers.'a/b']":                      `:2: providers."a/b" needs a name`,
 		"[models.a.headers]\n'a b' = 'hush'":       ":1: models.a.headers must have names",
 		"port = 1\nport = 2":                       ":2: invalid TOML",

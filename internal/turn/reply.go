@@ -144,12 +144,12 @@ func (r *Reply) Call(call ToolCall) {
 	case ItemToolSearchCall:
 		fields = fmt.Appendf(fields, `,"execution":"client","arguments":%s`, call.Arguments)
 	case ItemCustomCall:
-		fields = fmt.Appendf(fields, `,"name":%s,"input":%s`, quote(call.Name), quote(call.Arguments))
+		fields = fmt.Appendf(fields, `,"name":%s,"input":%s`, Quote(call.Name), Quote(call.Arguments))
 	default:
-		fields = fmt.Appendf(fields, `,"name":%s,"arguments":%s`, quote(call.Name), quote(call.Arguments))
+		fields = fmt.Appendf(fields, `,"name":%s,"arguments":%s`, Quote(call.Name), Quote(call.Arguments))
 	}
 	if call.Namespace != "" {
-		fields = fmt.Appendf(fields, `,"namespace":%s`, quote(call.Namespace))
+		fields = fmt.Appendf(fields, `,"namespace":%s`, Quote(call.Namespace))
 	}
 	if call.PlainArguments {
 		fields = append(fields, `,"encrypted_function_args":[]`...)
@@ -170,9 +170,9 @@ type Search struct {
 // Search shows a search that has been run, and stores its evidence in the thread.
 func (r *Reply) Search(search Search, evidence Envelope) {
 	r.CloseItem()
-	action, status := fmt.Sprintf(`{"type":"search","query":%s}`, quote(search.Query)), "completed"
+	action, status := fmt.Sprintf(`{"type":"search","query":%s}`, Quote(search.Query)), "completed"
 	if search.URL != "" {
-		action = fmt.Sprintf(`{"type":"open_page","url":%s}`, quote(search.URL))
+		action = fmt.Sprintf(`{"type":"open_page","url":%s}`, Quote(search.URL))
 	}
 	if search.Failed {
 		status = "failed"
@@ -241,7 +241,7 @@ func (r *Reply) Fail(fault Fault) {
 			message = "try again in " + strconv.FormatFloat(fault.RetryAfter.Seconds(), 'f', -1, 64) + "s: " + message
 		}
 	}
-	r.send(`{"type":"response.failed","response":{"id":%q,"status":"failed","error":{"code":%q,"message":%s}}}`, r.id, code, quote(message))
+	r.send(`{"type":"response.failed","response":{"id":%q,"status":"failed","error":{"code":%q,"message":%s}}}`, r.id, code, Quote(message))
 }
 
 func (r *Reply) sealed(envelope Envelope) []byte {
@@ -255,10 +255,8 @@ func (r *Reply) finish(format string, args ...any) {
 	r.items = append(r.items, item)
 }
 
-// send formats an event. %q is only for the adapter's own ASCII words; other text goes through quote.
+// send formats an event. %q is only for the adapter's own ASCII words; other text goes through Quote.
 func (r *Reply) send(format string, args ...any) {
 	r.event = fmt.Appendf(r.event[:0], format, args...)
 	r.sink.Send(r.event)
 }
-
-func quote(s string) []byte { return Escape(s).Append(nil) }

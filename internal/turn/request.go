@@ -26,6 +26,9 @@ type Controls struct {
 	CacheKey      string
 }
 
+// Efforts are the reasoning efforts that Codex has names for, weakest first.
+var Efforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent"}
+
 // Format is the JSON schema that the final answer must follow.
 type Format struct {
 	Name   string

@@ -23,6 +23,9 @@ func Escape(s string) Text {
 	return unquoted(e.Bytes())
 }
 
+// Quote returns s as a JSON string.
+func Quote(s string) string { return `"` + string(Escape(s)) + `"` }
+
 // String decodes the text. The hot path has no need to.
 func (t Text) String() string { return string(t.Decode()) }
 
@@ -39,6 +42,20 @@ func (t Text) Decode() []byte {
 func (t Text) Append(dst []byte) []byte {
 	return append(append(append(dst, '"'), t...), '"')
 }
+
+// TrimStart drops the white space that the text begins with.
+func (t Text) TrimStart() Text {
+	for {
+		t = bytes.TrimLeft(t, " ")
+		if len(t) < 2 || t[0] != '\\' || t[1] != 'n' && t[1] != 'r' && t[1] != 't' {
+			return t
+		}
+		t = t[2:]
+	}
+}
+
+// IsBlank reports whether the text is empty or all white space.
+func (t Text) IsBlank() bool { return len(t.TrimStart()) == 0 }
 
 // Head returns the longest start of t that is at most n bytes long and ends between characters.
 func (t Text) Head(n int) Text {

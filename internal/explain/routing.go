@@ -1,11 +1,10 @@
-package journal
+package explain
 
 import (
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"codex-adapter/internal/journal"
 	"codex-adapter/internal/outbound"
 	"codex-adapter/internal/provider"
 	"codex-adapter/internal/settings"
@@ -36,8 +36,8 @@ type Candidate struct {
 
 const routingTimeout = 2 * time.Second
 
-// Explain puts a turn into words. If role-model routed it, the runtime is asked why.
-func Explain(ctx context.Context, record Record, s settings.Settings) Explanation {
+// Turn puts a turn into words. If role-model routed it, the runtime is asked why.
+func Turn(ctx context.Context, record journal.Record, s settings.Settings) Explanation {
 	e := describe(record)
 	if record.Decision == "" {
 		return e
@@ -65,17 +65,17 @@ func inWords(codes []string) string {
 	return strings.ToLower(strings.ReplaceAll(strings.Join(codes, ", "), "_", " "))
 }
 
-func fetchDecision(ctx context.Context, record Record, s settings.Settings) (reply gjson.Result, err error) {
+func fetchDecision(ctx context.Context, record journal.Record, s settings.Settings) (decision gjson.Result, err error) {
 	if _, ok := s.Providers[record.Provider]; !ok {
-		return reply, fmt.Errorf("%s is not among the providers", record.Provider)
+		return decision, fmt.Errorf("%s is not among the providers", record.Provider)
 	}
 	runtime, err := provider.Resolve(record.Provider, s)
 	if err != nil {
-		return reply, err
+		return decision, err
 	}
 	transport, err := outbound.NewTransport(s.Getenv)
 	if err != nil {
-		return reply, err
+		return decision, err
 	}
 	defer transport.CloseIdleConnections()
 	ctx, cancel := context.WithTimeout(ctx, routingTimeout)
@@ -83,27 +83,18 @@ func fetchDecision(ctx context.Context, record Record, s settings.Settings) (rep
 
 	// The runtime files a decision under its own request id, which is the rest of the decision's.
 	id := url.PathEscape(strings.TrimPrefix(record.Decision, "decision-"))
-	address := strings.TrimSuffix(runtime.URL, "/v1") + "/api/role-model/router/decisions/" + id
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return reply, err
-	}
-	if runtime.Key != "" {
-		request.Header.Set("Authorization", "Bearer "+runtime.Key)
-	}
-	response, err := transport.RoundTrip(request)
-	if err != nil {
-		return reply, fmt.Errorf("the runtime does not answer (%w)", err)
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return reply, fmt.Errorf("the runtime answered %s", response.Status)
-	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, 8<<20))
-	if reply = gjson.ParseBytes(body); err == nil && !reply.Get("selectedEndpointId").Exists() {
+	call := outbound.Call{URL: strings.TrimSuffix(runtime.URL, "/v1") + "/api/role-model/router/decisions/" + id, Header: http.Header{}, Limit: 8 << 20}
+	runtime.API.SetHeaders(call.Header, runtime.Key)
+	reply, err := outbound.Fetch(ctx, outbound.NoRedirects(transport), call)
+	switch decision = gjson.ParseBytes(reply.Content); {
+	case err != nil:
+		err = fmt.Errorf("the runtime does not answer (%w)", err)
+	case reply.StatusCode != http.StatusOK:
+		err = fmt.Errorf("the runtime answered %s", reply.Status)
+	case !decision.Get("selectedEndpointId").Exists():
 		err = errors.New("the runtime's reply holds no decision")
 	}
-	return reply, err
+	return decision, err
 }
 
 // readDecision takes only names and scores. The reply may also quote the request, which is not ours to show.

@@ -1,12 +1,14 @@
-package journal
+package explain
 
 import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
+	"codex-adapter/internal/journal"
 	"codex-adapter/internal/settings"
 )
 
@@ -28,8 +30,13 @@ func TestExplain(t *testing.T) {
 	}))
 	defer runtime.Close()
 	s := settings.Settings{Providers: map[string]settings.Provider{"role-model": {URL: runtime.URL + "/v1"}}}
-	explain := func(record Record) (text string) {
-		for _, fact := range Explain(t.Context(), record, s).Facts {
+	sample, err := journal.Newest("../journal/testdata", 2)
+	if err != nil {
+		t.Fatal(err)
+	}
+	slices.Reverse(sample)
+	explain := func(record journal.Record) (text string) {
+		for _, fact := range Turn(t.Context(), record, s).Facts {
 			if fact.Label != "Began" { // it is in local time
 				text += fact.Label + ": " + fact.Text + "\n"
 			}
@@ -66,7 +73,7 @@ Excluded: far.big, too dear, offline
 		}
 	}
 
-	for want, record := range map[string]Record{
+	for want, record := range map[string]journal.Record{
 		"Cache: 99% of the input":    {InputTokens: 1000, CachedTokens: 999},
 		"the runtime answered 404":   {Provider: "role-model", Decision: "decision-forgotten"},
 		"reply holds no decision":    {Provider: "role-model", Decision: "decision-page"},

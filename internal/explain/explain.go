@@ -1,19 +1,22 @@
-package journal
+// Package explain puts one turn of the journal into words, with role-model's account of how it routed that turn.
+package explain
 
 import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+
+	"codex-adapter/internal/display"
+	"codex-adapter/internal/journal"
 )
 
 // Explanation is everything that is known about one turn. The command and the dashboard both show its Facts.
 type Explanation struct {
-	Turn    Record   `json:"turn"`
-	Routing *Routing `json:"routing,omitempty"`
-	Facts   []Fact   `json:"facts"`
+	Turn    journal.Record `json:"turn"`
+	Routing *Routing       `json:"routing,omitempty"`
+	Facts   []Fact         `json:"facts"`
 }
 
 // Fact is one line of an Explanation. Its text may hold names that came from outside.
@@ -22,9 +25,9 @@ type Fact struct {
 	Text  string `json:"text"`
 }
 
-var outcomeMeanings = map[Outcome]string{
-	Incomplete: "the output limit or a filter stopped the answer",
-	Cancelled:  "Codex hung up or interrupted",
+var outcomeMeanings = map[journal.Outcome]string{
+	journal.Incomplete: "the output limit or a filter stopped the answer",
+	journal.Cancelled:  "Codex hung up or interrupted",
 }
 
 func (e *Explanation) add(label string, parts ...string) {
@@ -41,7 +44,7 @@ func when(applies bool, format string, args ...any) string {
 	return fmt.Sprintf(format, args...)
 }
 
-func describe(r Record) Explanation {
+func describe(r journal.Record) Explanation {
 	e := Explanation{Turn: r}
 	cause := cmp.Or(r.Cause, outcomeMeanings[r.Outcome])
 	e.add("Turn", r.ID)
@@ -51,11 +54,11 @@ func describe(r Record) Explanation {
 	e.add("Model", r.Model, when(r.Provider != "", "served by %s", r.Provider))
 	e.add("Fallback", when(r.Fallback != "", "%s took over, because %s failed before its first output", r.Fallback, r.Model))
 	e.add("Outcome", string(r.Outcome)+when(cause != "", ": %s", cause)+when(r.Status >= 300, " (HTTP %d)", r.Status))
-	e.add("Timing", when(r.FirstTokenMS > 0, "first token after %s", Span(r.FirstTokenMS)), Span(r.TotalMS)+" in all")
-	e.add("Overhead", when(r.OverheadMS > 0, "%s in the adapter", Span(r.OverheadMS)))
-	e.add("Tokens", when(r.InputTokens+r.OutputTokens > 0, "%s in, %s out", Count(r.InputTokens), Count(r.OutputTokens)),
+	e.add("Timing", when(r.FirstTokenMS > 0, "first token after %s", display.Span(r.FirstTokenMS)), display.Span(r.TotalMS)+" in all")
+	e.add("Overhead", when(r.OverheadMS > 0, "%s in the adapter", display.Span(r.OverheadMS)))
+	e.add("Tokens", when(r.InputTokens+r.OutputTokens > 0, "%s in, %s out", display.Count(r.InputTokens), display.Count(r.OutputTokens)),
 		when(r.Estimated, "estimated because the provider reported none"))
-	e.add("Cache", when(r.InputTokens > 0 && !r.Estimated, "%s of the input was cached", Share(r.CachedTokens, r.InputTokens)))
+	e.add("Cache", when(r.InputTokens > 0 && !r.Estimated, "%s of the input was cached", display.Share(r.CachedTokens, r.InputTokens)))
 	e.add("Cache break", when(r.CacheBreak != "", "%s changed since the thread's previous turn", r.CacheBreak))
 	e.add("Tool calls", when(r.Calls > 0, "%d", r.Calls))
 	e.add("Searches", when(r.Searches > 0, "%d", r.Searches))
@@ -63,25 +66,3 @@ func describe(r Record) Explanation {
 	e.add("Endpoint", r.Endpoint)
 	return e
 }
-
-// Span spells milliseconds for people.
-func Span(ms float64) string {
-	switch {
-	case ms < 10:
-		return fmt.Sprintf("%.2f ms", ms)
-	case ms < 999.5:
-		return fmt.Sprintf("%.0f ms", ms)
-	}
-	return fmt.Sprintf("%.1f s", ms/1000)
-}
-
-// Count spells a number with its thousands set apart.
-func Count(n int) string {
-	if n < 1000 {
-		return strconv.Itoa(n)
-	}
-	return fmt.Sprintf("%s,%03d", Count(n/1000), n%1000)
-}
-
-// Share spells part as a percentage of whole, rounded down so that 100% means all.
-func Share(part, whole int) string { return fmt.Sprintf("%d%%", 100*part/max(whole, 1)) }

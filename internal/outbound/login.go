@@ -1,0 +1,20 @@
+package outbound
+
+import "net/http"
+
+// UsesChatGPT reports whether Codex's headers hold a ChatGPT login, and not just an API key.
+func UsesChatGPT(codex http.Header) bool { return codex.Get("Chatgpt-Account-Id") != "" }
+
+// Login picks from Codex's headers those that a request of the adapter's own to OpenAI needs: who asks, and where
+// their data must stay. The others name the routed model, the thread or the workspace.
+func Login(codex http.Header) http.Header {
+	login := http.Header{}
+	for _, name := range []string{
+		"Authorization", "Chatgpt-Account-Id", "X-Openai-Fedramp", "X-Openai-Internal-Codex-Residency", "Originator", "User-Agent", "Version",
+	} {
+		if value := codex.Get(name); value != "" {
+			login.Set(name, value)
+		}
+	}
+	return login
+}
