@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"bufio"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -15,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"codex-adapter/internal/display"
+	"codex-adapter/internal/sse"
 	"codex-adapter/internal/turn"
 )
 
@@ -99,10 +99,14 @@ func (e *exam) ask(ctx context.Context) (output []gjson.Result, wait string, err
 		refusal, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10))
 		return nil, "", fmt.Errorf("the adapter answered %s: %s", response.Status, refusal)
 	}
-	events := bufio.NewScanner(response.Body)
-	events.Buffer(nil, 16<<20)
-	for events.Scan() {
-		event := gjson.Parse(strings.TrimPrefix(events.Text(), "data:"))
+	events := sse.NewReader(response.Body, 16<<20)
+	defer events.Release()
+	for {
+		data, err := events.Next()
+		if err != nil || events.Unended {
+			return nil, "", errors.New("the answer broke off")
+		}
+		event := gjson.ParseBytes(data)
 		switch event.Get("type").Str {
 		case "response.output_item.added", "response.output_item.done":
 			if wait == "" {
@@ -119,5 +123,4 @@ func (e *exam) ask(ctx context.Context) (output []gjson.Result, wait string, err
 			return nil, "", errors.New(event.Get("response.error.message").Str)
 		}
 	}
-	return nil, "", errors.New("the answer broke off")
 }

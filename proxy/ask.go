@@ -71,9 +71,9 @@ func (t *routedTurn) post(route *catalog.Route, prompt *turn.Prompt, emit func(t
 	if t.prompt == nil {
 		t.prompt = prompt
 	}
-	// Even if the server takes such a prompt, Codex would compact after every answer, for ever.
-	if leavesNoRoom(route, prompt) || t.catalog.WouldTruncate(t.ctx, route, prompt) {
-		return outcome, overflow(route, prompt, turn.Faultf(turn.FaultOverflow, "the thread does not fit the window of %d tokens", route.Target.Window))
+	defer func() { err = explainOverflow(route, prompt, err) }()
+	if err := t.checkRoom(route, prompt); err != nil {
+		return outcome, err
 	}
 	body, err := t.buffers.take(len(t.plain.bytes) + len(t.plain.bytes)/16)
 	if err != nil {
@@ -94,7 +94,7 @@ func (t *routedTurn) post(route *catalog.Route, prompt *turn.Prompt, emit func(t
 			return outcome, turn.Faultf(turn.FaultPermanent, "the request is not valid JSON: a string holds a bad escape or a control character")
 		}
 		explanation, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status alone still says enough
-		return outcome, overflow(route, prompt, dialect.ReadError(response.StatusCode, response.Header, explanation))
+		return outcome, dialect.ReadError(response.StatusCode, response.Header, explanation)
 	}
 
 	written := 0
@@ -109,11 +109,11 @@ func (t *routedTurn) post(route *catalog.Route, prompt *turn.Prompt, emit func(t
 		emit(event)
 	})
 	if err != nil {
-		return outcome, overflow(route, prompt, err)
+		return outcome, err
 	}
 	t.noteFirstToken()
 	t.noteUsage(&outcome, prompt, written)
-	t.catalog.Recheck(route)
+	t.Catalog.Recheck(route)
 	return outcome, nil
 }
 
@@ -153,7 +153,7 @@ func (t *routedTurn) callProvider(route *catalog.Route, body *buffer) (*http.Res
 		t.record.OverheadMS = t.elapsedMS()
 	}
 	t.trace("upstream.forward")
-	response, err := t.transport().RoundTrip(request)
+	response, err := t.Transport().RoundTrip(request)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach %s at %s: %w; check that it is running, or run \"codex-adapter doctor\"", provider.Name, request.URL.Host, err)
 	}
@@ -193,19 +193,4 @@ func (t *routedTurn) noteUsage(outcome *turn.Outcome, prompt *turn.Prompt, writt
 	t.record.InputTokens += usage.Input
 	t.record.CachedTokens += usage.Cached
 	t.record.OutputTokens += usage.Output
-}
-
-// overflow turns an overflow that compaction cannot cure into advice. Any other error is returned as it is.
-func overflow(route *catalog.Route, prompt *turn.Prompt, err error) error {
-	window, fixed := route.Target.Window, prompt.FixedTokens()
-	hopeless := leavesNoRoom(route, prompt) || window < catalog.MinWindow && len(prompt.Functions) > 0 // a summary has no tools, and can be trimmed
-	if !isFault(err, turn.FaultOverflow) || window == 0 || !hopeless {
-		return err
-	}
-	fix := cmp.Or(route.Provider.Preset.WindowFix, "choose a model with a larger window, or turn off some MCP servers")
-	return turn.Faultf(turn.FaultPermanent, "its window of %d tokens is too small: Codex needs at least %d; %s", window, max(catalog.MinWindow, 2*fixed), fix)
-}
-
-func leavesNoRoom(route *catalog.Route, prompt *turn.Prompt) bool {
-	return route.Target.Window > 0 && prompt.FixedTokens() >= route.Target.Window*3/4
 }

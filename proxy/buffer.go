@@ -3,6 +3,7 @@ package proxy
 import (
 	"io"
 	"net/http"
+	"os"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -52,7 +53,7 @@ func (pool *bufferPool) take(size int) (*buffer, error) {
 		b.bytes = make([]byte, 0, size+size/8) // the thread's next request will be a little larger
 		if size > largeBuffer {
 			// Go lets garbage grow as large as the live heap, which is now mostly buffers that never become garbage.
-			debug.SetGCPercent(33)
+			setGCPercent(33)
 		}
 	}
 	b.lent = b.bytes
@@ -86,7 +87,14 @@ func (pool *bufferPool) drop() {
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
 	pool.spare, pool.spareSize = nil, 0
-	debug.SetGCPercent(100)
+	setGCPercent(100)
+}
+
+// setGCPercent leaves the choice to a user who has made one.
+func setGCPercent(percent int) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+	}
 }
 
 // charge counts the buffer as size bytes in flight.

@@ -1,6 +1,9 @@
 package proxy
 
-import "testing"
+import (
+	"runtime/debug"
+	"testing"
+)
 
 func TestReplacedBuffersDoNotPileUp(t *testing.T) {
 	var pool bufferPool
@@ -12,5 +15,18 @@ func TestReplacedBuffersDoNotPileUp(t *testing.T) {
 	}
 	if len(pool.spare) != 1 || pool.inFlight != 0 {
 		t.Errorf("%d spare buffers, and %d bytes in flight", len(pool.spare), pool.inFlight)
+	}
+}
+
+func TestAUsersGOGCIsLeftAlone(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(100))
+	for variable, want := range map[string]int{"": 33, "400": 400} {
+		t.Setenv("GOGC", variable)
+		debug.SetGCPercent(400)
+		_, err := new(bufferPool).take(2 * largeBuffer)
+		must(t, err)
+		if got := debug.SetGCPercent(100); got != want {
+			t.Errorf("with GOGC=%q, a large request leaves %d", variable, got)
+		}
 	}
 }

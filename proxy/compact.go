@@ -3,9 +3,7 @@ package proxy
 import (
 	"cmp"
 	"math"
-	"slices"
 	"strings"
-	"sync"
 
 	"codex-adapter/catalog"
 	"codex-adapter/internal/turn"
@@ -50,30 +48,4 @@ func (t *routedTurn) compact(route *catalog.Route, options toolbridge.Options) (
 		t.reply.Compaction(summary)
 		return outcome, nil
 	}
-}
-
-// overflows lists the threads that were last told of an overflow.
-type overflows struct {
-	mu      sync.Mutex
-	threads []string
-}
-
-// stuck notes an overflow, and reports whether Codex has already been told of one in this thread.
-//
-// Codex means to compact after that error, but does so only in a thread that has used next to no tokens. Any other
-// would fail on every turn until the user ran /compact. The two answers alternate, so they can never loop.
-func (t *routedTurn) stuck() bool {
-	const kept = 64
-	if t.record.Thread == "" || t.spoke || t.request.Compacts() {
-		return false
-	}
-	o := &t.overflows
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if i := slices.Index(o.threads, t.record.Thread); i >= 0 {
-		o.threads = slices.Delete(o.threads, i, i+1)
-		return true
-	}
-	o.threads = append(o.threads[max(len(o.threads)-kept, 0):], t.record.Thread)
-	return false
 }

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,16 +23,15 @@ import (
 
 // This file writes what users of the npm adapter debug with, under the names that they know.
 
-// bridgeLog writes JSON lines to standard error.
-var bridgeLog = sync.OnceValue(func() *zap.Logger {
+func newBridgeLog(to io.Writer) *zap.Logger {
 	encoder := zapcore.NewJSONEncoder(zapcore.EncoderConfig{MessageKey: "event", TimeKey: "time", EncodeTime: zapcore.RFC3339NanoTimeEncoder})
-	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), zap.InfoLevel))
-})
+	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(to)), zap.InfoLevel))
+}
 
 // trace logs that a routed turn has reached a stage. It holds no text of the thread.
 func (t *routedTurn) trace(stage string) {
 	if t.config.Debug.BridgeLog {
-		bridgeLog().Info("bridge."+stage, zap.String("bridgeTraceId", t.record.ID), zap.String("model", t.record.Model),
+		t.stages.Info("bridge."+stage, zap.String("bridgeTraceId", t.record.ID), zap.String("model", t.record.Model),
 			zap.Int("upstreamStatus", t.record.Status), zap.Float64("durationMs", t.elapsedMS()))
 	}
 }
@@ -56,7 +55,7 @@ func (t *routedTurn) writeDump(path string, data []byte) {
 		return
 	}
 	if err := safefile.Write(path, data, 0o600); err != nil {
-		t.log.Warn("writing a debug dump", zap.Error(err))
+		t.Log.Warn("writing a debug dump", zap.Error(err))
 	}
 }
 
@@ -105,36 +104,30 @@ func (t *routedTurn) traceEnd(route *catalog.Route) {
 		last.Transform.Functions, last.Transform.Messages = len(t.prompt.Functions), len(t.prompt.Messages)
 	}
 	last.Restore.Calls, last.Restore.Searches, last.Restore.Repairs = record.Calls, record.Searches, len(record.Repairs)
-	t.lastHop.set(last)
+	const delay = 250 * time.Millisecond
+	if t.lastHop.pending.Swap(last) == nil {
+		time.AfterFunc(delay, t.writeLastHop)
+	}
 }
 
-// hopFile writes the latest hop a moment later, so that no turn waits for the disk and a burst costs one write.
+// hopFile holds the latest hop for a moment, so that no turn waits for the disk and a burst costs one write.
 type hopFile struct {
-	path    string
-	log     *zap.Logger
 	pending atomic.Pointer[hop]
 	writing sync.Mutex
 }
 
-func (f *hopFile) set(last *hop) {
-	const delay = 250 * time.Millisecond
-	if f.pending.Swap(last) == nil {
-		time.AfterFunc(delay, f.flush)
-	}
-}
-
-func (f *hopFile) flush() {
-	f.writing.Lock()
-	defer f.writing.Unlock()
-	last := f.pending.Swap(nil)
+func (p *Proxy) writeLastHop() {
+	p.lastHop.writing.Lock()
+	defer p.lastHop.writing.Unlock()
+	last := p.lastHop.pending.Swap(nil)
 	if last == nil {
 		return
 	}
 	text, err := json.MarshalIndent(last, "", "  ")
 	if err == nil {
-		err = safefile.Write(f.path, append(text, '\n'), 0o600)
+		err = safefile.Write(filepath.Join(string(p.Home), "role-model", "last-bridge-hop.json"), append(text, '\n'), 0o600)
 	}
 	if err != nil {
-		f.log.Warn("writing the last bridge hop", zap.Error(err))
+		p.Log.Warn("writing the last bridge hop", zap.Error(err))
 	}
 }

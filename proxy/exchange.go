@@ -94,7 +94,7 @@ func (x *exchange) begin(model, provider string) {
 	x.record.Model, x.record.Provider = bounded(model), provider
 	x.record.Thread, x.record.Purpose = bounded(x.meta.thread), bounded(x.meta.purpose())
 	if x.recorded = x.from.path == responsesPath && x.meta.kind != "prewarm"; x.recorded {
-		x.journal.Begin(x.record)
+		x.Journal.Begin(x.record)
 	}
 }
 
@@ -132,7 +132,7 @@ func (x *exchange) close() {
 			x.fail(errors.New("no ending"))
 		}
 		x.record.TotalMS = x.elapsedMS()
-		x.journal.End(x.record)
+		x.Journal.End(x.record)
 	}
 	x.cancel(nil)
 	x.sent.release()

@@ -62,7 +62,7 @@ func isMissingContextNote(item turn.Item) bool {
 
 // handoff returns the summary of a compaction item of OpenAI's, from the cache or else from GPT.
 func (x *exchange) handoff(sealed turn.Text, mayAsk bool) (string, error) {
-	dir := x.home.File("handoffs")
+	dir := x.Home.File("handoffs")
 	path := filepath.Join(dir, fmt.Sprintf("%x.txt", sha256.Sum256(sealed)))
 	cached, err := os.ReadFile(path)
 	if err == nil || !mayAsk {
@@ -74,7 +74,7 @@ func (x *exchange) handoff(sealed turn.Text, mayAsk bool) (string, error) {
 		return "", err
 	}
 	if err := errors.Join(safefile.Write(path, []byte(summary), 0o600), keepNewest(dir, keptHandoffs)); err != nil {
-		x.log.Warn("the handoff summary is not cached, so GPT will be asked again", zap.Error(err))
+		x.Log.Warn("the handoff summary is not cached, so GPT will be asked again", zap.Error(err))
 	}
 	return summary, nil
 }
@@ -86,7 +86,7 @@ func (x *exchange) askForHandoff(sealed turn.Text) (string, error) {
 	}
 	body := &buffer{bytes: fmt.Appendf(nil, `{"model":%s,"stream":true,"store":false,"input":[{"type":"compaction","encrypted_content":%s},`+
 		`{"type":"message","role":"user","content":[{"type":"input_text","text":%q}]}]}`,
-		turn.Quote(x.catalog.DefaultNative()), sealed.Append(nil), handoffInstruction)}
+		turn.Quote(x.Catalog.DefaultNative()), sealed.Append(nil), handoffInstruction)}
 	header := outbound.Login(x.from.header)
 	header.Set("Content-Type", "application/json")
 	header.Set("Accept", "text/event-stream")

@@ -96,7 +96,7 @@ func (p *Proxy) Drain(ctx context.Context) {
 	defer cancel()
 	waitForZero(grace, &p.active)
 	waitForZero(grace, &p.sockets)
-	p.lastHop.flush()
+	p.writeLastHop()
 }
 
 func waitForZero(ctx context.Context, count *atomic.Int64) {

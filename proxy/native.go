@@ -63,7 +63,7 @@ func (x *exchange) callOpenAI(method, target string, header http.Header, body *b
 	body.attach(request)
 
 	x.record.OverheadMS = x.elapsedMS()
-	response, err := x.transport().RoundTrip(request)
+	response, err := x.Transport().RoundTrip(request)
 	if err != nil {
 		return nil, refusal(http.StatusBadGateway, "codex-adapter cannot reach %s: %s; check the network and any proxy",
 			request.URL.Host, x.config.Redact(err.Error()))
@@ -80,8 +80,8 @@ func (p *Proxy) noteOpenAI(from *caller, response *http.Response) {
 
 // offerCredentials lets the catalog ask OpenAI for its current models.
 func (p *Proxy) offerCredentials(from *caller) {
-	if from.signedIn() && p.catalog.WantsCredentials() {
-		p.catalog.NoteCredentials(from.nativeBase(p.settings.Load()), from.header)
+	if from.signedIn() && p.Catalog.WantsCredentials() {
+		p.Catalog.NoteCredentials(from.nativeBase(p.settings.Load()), from.header)
 	}
 }
 

@@ -7,9 +7,9 @@ package proxy
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
-	"path/filepath"
 	"sync/atomic"
 
 	"github.com/valyala/fasthttp"
@@ -24,11 +24,11 @@ import (
 // Options are the parts that a Proxy works with.
 type Options struct {
 	Home      settings.Home
-	Settings  settings.Settings
 	Catalog   *catalog.Catalog
 	Journal   *journal.Writer
 	Transport func() *http.Transport // the one in effect
 	Log       *zap.Logger
+	BridgeLog io.Writer // gets the stages of routed turns, when the settings ask for them
 
 	// Local is offered every request that passed the guard, and reports whether it was for the adapter itself.
 	Local func(*fasthttp.RequestCtx) bool
@@ -36,25 +36,20 @@ type Options struct {
 
 // Proxy serves Codex on one listener.
 type Proxy struct {
-	home      settings.Home
-	settings  atomic.Pointer[settings.Settings]
-	catalog   *catalog.Catalog
-	journal   *journal.Writer
-	transport func() *http.Transport
-	log       *zap.Logger
-	local     func(*fasthttp.RequestCtx) bool
-	server    *fasthttp.Server
+	Options
+	settings atomic.Pointer[settings.Settings]
+	server   *fasthttp.Server
 
 	// life is the parent of all work. It ends when a drain does.
 	life     context.Context
 	end      context.CancelCauseFunc
 	draining atomic.Bool
 
-	buffers    bufferPool // for requests
-	replies    bufferPool // for OpenAI's replies, which a flood of requests must not break
+	buffers    bufferPool
 	prompts    recentPrompts
 	overflows  overflows
 	prefixes   journal.Prefixes
+	stages     *zap.Logger
 	lastHop    hopFile
 	sockets    atomic.Int64 // open WebSockets
 	active     atomic.Int64 // requests in flight
@@ -63,11 +58,10 @@ type Proxy struct {
 }
 
 // New returns a Proxy that is ready to Serve.
-func New(o Options) *Proxy {
-	p := &Proxy{home: o.Home, catalog: o.Catalog, journal: o.Journal, transport: o.Transport, log: o.Log, local: o.Local}
+func New(o Options, s settings.Settings) *Proxy {
+	p := &Proxy{Options: o, stages: newBridgeLog(o.BridgeLog)}
 	p.life, p.end = context.WithCancelCause(context.Background())
-	p.lastHop.path, p.lastHop.log = filepath.Join(string(o.Home), "role-model", "last-bridge-hop.json"), o.Log
-	p.Configure(o.Settings)
+	p.Configure(s)
 	p.server = newServer(p.serve)
 	return p
 }
@@ -85,7 +79,6 @@ func (p *Proxy) Challenged() bool { return p.challenged.Load() }
 func (p *Proxy) DropBuffers() {
 	p.buffers.drop()
 	toolbridge.DropCache()
-	p.replies.drop()
 }
 
 // serve is the main path of an HTTP request.
@@ -95,7 +88,7 @@ func (p *Proxy) serve(c *fasthttp.RequestCtx) {
 		refuse(c, err)
 		return
 	}
-	if p.local(c) {
+	if p.Local(c) {
 		return
 	}
 	from := newCaller(c)
@@ -138,7 +131,7 @@ func (p *Proxy) serveExchange(c *fasthttp.RequestCtx, from *caller) {
 }
 
 func (p *Proxy) serveCatalog(c *fasthttp.RequestCtx) {
-	models, err := os.ReadFile(p.home.Catalog())
+	models, err := os.ReadFile(p.Home.Catalog())
 	if err != nil {
 		refuse(c, refusal(http.StatusServiceUnavailable, `the model catalog cannot be read; run "codex-adapter refresh-catalog"`))
 		return
@@ -152,7 +145,7 @@ var errInternal = refusal(http.StatusBadRequest, `codex-adapter met a fault of i
 // survive is deferred by every goroutine that handles a request, so that a bug ends one turn and not all of Codex.
 func (p *Proxy) survive(tellCodex func()) {
 	if cause := recover(); cause != nil {
-		p.log.Error("panic while serving a request", zap.String("cause", fmt.Sprint(cause)), zap.Stack("stack"))
+		p.Log.Error("panic while serving a request", zap.String("cause", fmt.Sprint(cause)), zap.Stack("stack"))
 		tellCodex()
 	}
 }

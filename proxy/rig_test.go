@@ -67,9 +67,9 @@ func newRig(t *testing.T, changes ...func(*settings.Settings)) *rig {
 	home := settings.Home(t.TempDir())
 	r.upstream = &http.Transport{DisableCompression: true}
 	r.Proxy = New(Options{
-		Home: home, Settings: s, Catalog: catalog.Open(home, s, r.upstream), Journal: journal.Open(home.Journal()),
+		Home: home, Catalog: catalog.Open(home, s, r.upstream), Journal: journal.Open(home.Journal()),
 		Transport: func() *http.Transport { return r.upstream }, Log: zaptest.NewLogger(t), Local: func(*fasthttp.RequestCtx) bool { return false },
-	})
+	}, s)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	r.origin = "http://" + listener.Addr().String()
@@ -84,7 +84,7 @@ func newRig(t *testing.T, changes ...func(*settings.Settings)) *rig {
 		})
 		r.Drain(context.Background())
 		_ = listener.Close()
-		r.journal.Close()
+		r.Journal.Close()
 		r.upstream.CloseIdleConnections()
 	})
 	return r
@@ -237,7 +237,7 @@ func (c client) turn(body string) events {
 
 func (r *rig) records(n int) (records []journal.Record) {
 	fake.Eventually(r.t, "the journal", func() bool {
-		records, _ = journal.Newest(r.home.Journal(), n)
+		records, _ = journal.Newest(r.Home.Journal(), n)
 		return len(records) == n
 	})
 	return records

@@ -27,7 +27,7 @@ func (x *exchange) route(isPost bool) (*catalog.Route, error) {
 	if !x.from.signedIn() {
 		return nil, refusal(http.StatusNotFound, "codex-adapter has nothing at this path, and without an OpenAI login it does not pass the request on")
 	}
-	if x.meta.model != "" && !x.catalog.Native(x.meta.model) {
+	if x.meta.model != "" && !x.Catalog.Native(x.meta.model) {
 		// A routed thread's image request would name its model, folder and git remotes.
 		x.from.header.Del(metadataHeader)
 		x.from.header.Del(hintHeader)
@@ -47,7 +47,7 @@ func (x *exchange) routeByModel() (route *catalog.Route, err error) {
 		return nil, refusal(http.StatusBadRequest, `the request has no "model"`)
 	}
 
-	route, err = x.catalog.Lookup(x.ctx, model)
+	route, err = x.Catalog.Lookup(x.ctx, model)
 	if err == nil && route == nil && x.meta.isTitle() {
 		route, err = x.routeTitle()
 	}
@@ -71,7 +71,7 @@ func (x *exchange) routeByModel() (route *catalog.Route, err error) {
 
 // usableRoute returns the route for a prompt that is about to be sent. It may wait for a server to load the model.
 func (x *exchange) usableRoute(id string) (*catalog.Route, error) {
-	route, err := x.catalog.Route(x.ctx, id)
+	route, err := x.Catalog.Route(x.ctx, id)
 	switch {
 	case err != nil:
 		return nil, err

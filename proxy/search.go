@@ -42,9 +42,9 @@ func (x *exchange) searcher() *websearch.Searcher {
 	if !x.from.maySpend(x.config) {
 		chosen.Key = ""
 	}
-	return websearch.New(chosen, x.transport())
+	return websearch.New(chosen, x.Transport())
 }
 
 func (x *exchange) searchCaller() websearch.Caller {
-	return websearch.Caller{ChatGPTURL: x.config.Native.ChatGPTURL, Header: x.from.header, Model: x.catalog.DefaultNative()}
+	return websearch.Caller{ChatGPTURL: x.config.Native.ChatGPTURL, Header: x.from.header, Model: x.Catalog.DefaultNative()}
 }

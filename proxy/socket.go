@@ -54,7 +54,7 @@ func (s *socket) serve() {
 	stop := context.AfterFunc(s.ctx, func() { _ = s.out.SetReadDeadline(time.Unix(1, 0)) })
 	defer stop()
 	for {
-		kind, frame, err := s.buffers.readMessage(s.codex, s.lastSize)
+		kind, frame, err := s.readFrame()
 		if err != nil {
 			s.passOnClose(err)
 			return
@@ -152,14 +152,14 @@ func clientMetadata(frame []byte) gjson.Result {
 
 func isPrewarm(frame []byte) bool { return gjson.GetBytes(frame, "generate").Type == gjson.False }
 
-// readMessage reads one whole message. The connection's closing, not a context, ends the wait.
-func (pool *bufferPool) readMessage(conn *websocket.Conn, expectedSize int) (websocket.MessageType, *buffer, error) {
-	kind, reader, err := conn.Reader(context.Background())
+// readFrame reads one whole message of Codex's. The connection's closing, not a context, ends the wait.
+func (s *socket) readFrame() (websocket.MessageType, *buffer, error) {
+	kind, reader, err := s.codex.Reader(context.Background())
 	if err != nil {
 		return 0, nil, err
 	}
-	message, err := pool.readAll(reader, expectedSize)
-	return kind, message, err
+	frame, err := s.buffers.readAll(reader, s.lastSize)
+	return kind, frame, err
 }
 
 // Send queues one event for Codex.

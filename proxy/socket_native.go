@@ -94,20 +94,19 @@ func (s *socket) startPump() {
 
 func (s *socket) pump(openAI *websocket.Conn) error {
 	for {
-		kind, message, err := s.replies.readMessage(openAI, 0)
+		kind, message, err := openAI.Read(context.Background())
 		if err != nil {
 			return err
 		}
 		// The record is settled first, because Codex may send its next frame as soon as it has this message.
 		s.mu.Lock()
 		var ended *exchange
-		if s.relayed != nil && s.relayed.observe(message.bytes) {
+		if s.relayed != nil && s.relayed.observe(message) {
 			ended, s.relayed = s.relayed, nil
 		}
 		s.mu.Unlock()
 
-		s.send(kind, message.bytes)
-		message.release()
+		s.send(kind, message)
 		if ended != nil {
 			s.Flush()
 			ended.close()
@@ -140,7 +139,7 @@ func (s *socket) dial(header http.Header) (*upstream, http.Header, error) {
 	if header.Get("Sec-Websocket-Extensions") != "" {
 		options.CompressionMode = websocket.CompressionContextTakeover
 	}
-	link := &upstream{transport: s.transport()}
+	link := &upstream{transport: s.Transport()}
 	options.HTTPClient = &http.Client{
 		Transport:     link,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return errors.New("redirected") },

@@ -88,7 +88,7 @@ func typedText(body []byte) string {
 
 // routeTitle routes a title request that names a GPT model.
 func (x *exchange) routeTitle() (*catalog.Route, error) {
-	if len(x.catalog.Routes()) == 0 {
+	if len(x.Catalog.Routes()) == 0 {
 		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(x.ctx, titleWait)
@@ -99,7 +99,7 @@ func (x *exchange) routeTitle() (*catalog.Route, error) {
 		if prompt != nil && prompt.routed == "" {
 			return nil, nil
 		} else if prompt != nil {
-			return x.catalog.Lookup(x.ctx, prompt.routed)
+			return x.Catalog.Lookup(x.ctx, prompt.routed)
 		} else if !quoted.isFirst {
 			break
 		}

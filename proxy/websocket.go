@@ -30,7 +30,7 @@ func (p *Proxy) upgrade(c *fasthttp.RequestCtx, from *caller) {
 	replyHeader := http.Header{}
 	// A routed thread must not wait for OpenAI, nor tell it of its workspace. A title may be a routed thread's.
 	meta := readMetadata(from.header.Get(metadataHeader))
-	if from.signedIn() && !meta.isTitle() && meta.kind != "memory" && (meta.model == "" || p.catalog.Native(meta.model)) {
+	if from.signedIn() && !meta.isTitle() && meta.kind != "memory" && (meta.model == "" || p.Catalog.Native(meta.model)) {
 		var err error
 		if s.openAI, replyHeader, err = s.dial(from.header); err != nil {
 			s.cancel(err)
@@ -87,8 +87,8 @@ func (p *Proxy) tunnel(c *fasthttp.RequestCtx, from *caller) {
 			return
 		}
 		go func() {
-			_, _ = io.Copy(openAI, conn) // however either side ends, the other is closed
-			end()
+			defer end() // however either side ends, the other is closed
+			_, _ = io.Copy(openAI, conn)
 		}()
 		_, _ = io.Copy(conn, openAI)
 	})

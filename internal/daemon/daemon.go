@@ -3,9 +3,12 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"sync"
@@ -23,8 +26,8 @@ import (
 	"codex-adapter/proxy"
 )
 
-// DrainTimeout is how long turns in flight get to finish when the adapter stops.
-const DrainTimeout = 60 * time.Second
+// drainTimeout is how long turns in flight get to finish when the adapter stops.
+const drainTimeout = 60 * time.Second
 
 // collectAt keeps garbage from doubling the memory that a flood of requests takes. It is a goal, not a cap.
 const collectAt = 768 << 20
@@ -38,7 +41,8 @@ type Options struct {
 	// Load reads the settings again when the file has changed. Nil means that they never change.
 	Load func() (settings.Settings, error)
 
-	Log *zap.Logger
+	Log       *zap.Logger
+	BridgeLog io.Writer // nil means standard error
 }
 
 type daemon struct {
@@ -69,9 +73,9 @@ func Run(ctx context.Context, o Options) error {
 	defer d.journal.Close()
 	d.dashboard = dashboard.Handler(dashboard.Source{Token: d.token, Status: d.status, Journal: d.journal, Settings: d.inEffect})
 	d.proxy = proxy.New(proxy.Options{
-		Home: o.Home, Settings: o.Settings, Catalog: d.catalog, Journal: d.journal,
-		Transport: d.network.transport.Load, Log: o.Log, Local: d.serveLocal,
-	})
+		Home: o.Home, Catalog: d.catalog, Journal: d.journal, Transport: d.network.transport.Load,
+		Log: o.Log, BridgeLog: cmp.Or[io.Writer](o.BridgeLog, os.Stderr), Local: d.serveLocal,
+	}, o.Settings)
 
 	var serveErr error
 	var running sync.WaitGroup
@@ -89,7 +93,7 @@ func Run(ctx context.Context, o Options) error {
 	<-ctx.Done()
 	active, _ := d.proxy.Activity()
 	o.Log.Info("stopping", zap.Int("turns_in_flight", active))
-	drain, cancel := context.WithTimeout(context.Background(), DrainTimeout)
+	drain, cancel := context.WithTimeout(context.Background(), drainTimeout)
 	defer cancel()
 	d.proxy.Drain(drain)
 	_ = o.Listener.Close() // already closed, unless the stop came before serving began

@@ -1,13 +1,11 @@
 package install
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
 	"io"
 	"net"
-	"os"
 	"strconv"
 	"sync/atomic"
 
@@ -39,17 +37,7 @@ func (in *Installation) Serve(ctx context.Context, port int) error {
 		logfile.New(in.Settings.Redact, file).Error("cannot start", zap.Error(err))
 		return err
 	}
-	// Nobody reads a service's standard error, where the bridge log goes.
-	if lines, stderr, err := os.Pipe(); err == nil {
-		defer func(old *os.File) { os.Stderr = old; stderr.Close() }(os.Stderr)
-		os.Stderr = stderr
-		go func() {
-			for scanner := bufio.NewScanner(lines); scanner.Scan(); { // a full disk must not block the writer
-				_, _ = io.WriteString(file, scanner.Text()+"\n")
-			}
-		}()
-	}
-	return server.serve(ctx, file)
+	return server.serve(ctx, logfile.New(server.redact, file), file) // nobody reads a service's standard error
 }
 
 func (in *Installation) listen() (*Server, error) {
@@ -71,17 +59,18 @@ func (in *Installation) listen() (*Server, error) {
 func (s *Server) Run(ctx context.Context, console io.Writer) error {
 	file := logfile.Open(s.in.Home.Log())
 	defer file.Close()
-	return s.serve(ctx, file, console)
+	return s.serve(ctx, logfile.New(s.redact, file, console), console)
 }
 
-func (s *Server) serve(ctx context.Context, logs ...io.Writer) error {
+func (s *Server) redact(line string) string { return s.current.Load().Redact(line) }
+
+func (s *Server) serve(ctx context.Context, log *zap.Logger, bridgeLog io.Writer) error {
 	defer s.alive.Close()
 	s.current.Store(&s.in.Settings)
-	log := logfile.New(func(line string) string { return s.current.Load().Redact(line) }, logs...)
 	if _, err := s.load(); err != nil {
 		log.Warn("serving with the last good settings", zap.Error(err))
 	}
-	err := daemon.Run(ctx, daemon.Options{Home: s.in.Home, Listener: s.listener, Settings: *s.current.Load(), Load: s.load, Log: log})
+	err := daemon.Run(ctx, daemon.Options{Home: s.in.Home, Listener: s.listener, Settings: *s.current.Load(), Load: s.load, Log: log, BridgeLog: bridgeLog})
 	if err != nil {
 		log.Error("stopped by a fault", zap.Error(err))
 	}
