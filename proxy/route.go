@@ -51,22 +51,22 @@ func (x *exchange) routeByModel() (route *catalog.Route, err error) {
 	if err == nil && route == nil && x.meta.isTitle() {
 		route, err = x.routeTitle()
 	}
+	native := err == nil && route == nil
 	switch {
-	case err != nil:
-		x.begin(model, "")
-		return nil, err
+	case native:
+		x.begin(model, journal.NativeProvider)
 	case route != nil:
 		x.begin(route.ID, route.Provider.Name)
 	default:
-		x.begin(model, journal.NativeProvider)
+		x.begin(model, "")
 	}
-	x.rememberPrompt(route)
+	x.rememberPrompt(native)
 
-	if route == nil && !x.from.signedIn() {
+	if native && !x.from.signedIn() {
 		return nil, refusal(http.StatusBadRequest,
 			`%.80s is one of OpenAI's models and Codex is not signed in; run "codex login", or choose a model from "codex-adapter models"`, model)
 	}
-	return route, nil
+	return route, err
 }
 
 // usableRoute returns the route for a prompt that is about to be sent. It may wait for a server to load the model.

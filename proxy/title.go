@@ -36,13 +36,13 @@ type recentPrompt struct {
 	thread string
 	turn   string
 	text   string
-	routed string // the routed id that got it, or "" for GPT
+	routed string // the id that it was meant for, which may be unknown or unusable; "" for GPT
 	at     time.Time
 	titler string // the thread that asked for its title, which may ask again after a fault
 }
 
 // rememberPrompt notes the prompt that began a turn, or one that the user added while it ran.
-func (x *exchange) rememberPrompt(route *catalog.Route) {
+func (x *exchange) rememberPrompt(native bool) {
 	if x.meta.purpose() != "" || x.meta.turn == "" || x.from.path != responsesPath {
 		return
 	}
@@ -51,8 +51,8 @@ func (x *exchange) rememberPrompt(route *catalog.Route) {
 		body = body[max(len(body)-addedPromptReach, 0):] // the rest of a long turn is not searched at every step
 	}
 	prompt := recentPrompt{thread: x.record.Thread, turn: strings.Clone(x.meta.turn), text: typedText(body), at: x.record.Time}
-	if route != nil {
-		prompt.routed = route.ID
+	if !native {
+		prompt.routed = x.record.Model
 	}
 	x.prompts.add(prompt)
 }
@@ -88,9 +88,6 @@ func typedText(body []byte) string {
 
 // routeTitle routes a title request that names a GPT model.
 func (x *exchange) routeTitle() (*catalog.Route, error) {
-	if len(x.Catalog.Routes()) == 0 {
-		return nil, nil
-	}
 	ctx, cancel := context.WithTimeout(x.ctx, titleWait)
 	defer cancel()
 	quoted := readQuotation(lastUserText(x.plain.bytes).String())

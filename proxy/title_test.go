@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"codex-adapter/internal/settings"
 	"codex-adapter/test/fake"
 )
 
@@ -80,5 +81,20 @@ func TestRenameNeedsEveryQuotedPromptInOneThread(t *testing.T) {
 	rename("a forgotten task", "yes")
 	if r.openAI.Saw("forgotten") || r.acme.Saw("forgotten") {
 		t.Error("a thread was taken for another that ends in the same word")
+	}
+}
+
+func TestTitleGoesNowhereWhenItsModelCannotServe(t *testing.T) {
+	r := newRig(t)
+	r.Catalog.Configure(settings.Settings{}) // the last provider is removed, and Codex still has its model
+	r.openAI.Otherwise(func(*fake.Request) []fake.Step { return []fake.Step{fake.Text("Native.")} })
+	for model, cause := range map[string]string{routed: "no longer configured", "never/seen": "no model is called"} {
+		r.post(request(model, "private words for "+model), metadataHeader, fmt.Sprintf(`{"turn_id":%q}`, model))
+		if got := r.post(titleOf("private words for "+model), metadataHeader, titleMetadata); !strings.Contains(got.body, cause) {
+			t.Errorf("%s: the title got %s", model, got.body)
+		}
+	}
+	if r.openAI.Saw("private") {
+		t.Error("OpenAI got the prompt")
 	}
 }
