@@ -53,7 +53,7 @@ func (s *socket) passEvents(x *exchange, response *http.Response) error {
 	defer events.Release()
 	for ended := false; !ended; {
 		event, err := events.Next()
-		if err != nil || events.Unended {
+		if err != nil || events.Unended || events.Whole {
 			return fmt.Errorf("OpenAI's reply broke off: %w", cmp.Or(err, io.ErrUnexpectedEOF))
 		}
 		if ended = x.observe(event); ended && gjson.GetBytes(event, "response").IsObject() {

@@ -160,3 +160,16 @@ func TestJournalKnowsWhoClosedTheSocket(t *testing.T) {
 		})
 	}
 }
+
+func TestPageInPlaceOfAGPTStreamBecomesNoMessage(t *testing.T) {
+	r := newRig(t)
+	r.openAI.RefuseUpgrades(http.StatusForbidden)
+	r.openAI.Handle("POST /chatgpt/codex/responses", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "<html>Sign in to this network</html>\n")
+	})
+	for _, message := range r.dial(routedHandshake).turn(request(gpt, "hi")) {
+		if !message.Get("type").Exists() {
+			t.Errorf("Codex got a message that is no event: %q", message.Raw)
+		}
+	}
+}
