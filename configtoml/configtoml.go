@@ -16,12 +16,7 @@
 // if it fails or has nothing to change. Only the config.toml of the given home is ever written.
 package configtoml
 
-import (
-	"fmt"
-	"strings"
-
-	"codex-adapter/internal/settings"
-)
+import "codex-adapter/internal/settings"
 
 // ProviderID names our table under model_providers. Threads made without a login record it, so it never changes.
 const ProviderID = "codex-adapter"
@@ -44,8 +39,8 @@ type State struct {
 	// LoginFree means that model_provider selects our table.
 	LoginFree bool
 
-	// Model and Effort are Codex's defaults, or empty.
-	Model, Effort string
+	// Model is Codex's default, or empty.
+	Model string
 
 	// NPM means that the npm adapter's block is there. Apply takes it over.
 	NPM bool
@@ -56,22 +51,8 @@ type State struct {
 
 // Foreign is another tool's value for a key that we need. The value is left out, since it may hold a credential.
 type Foreign struct {
-	Key  string `json:"key"`
-	Line int    `json:"line"`
-}
-
-// ConflictError is a refusal to replace foreign values.
-type ConflictError struct {
-	Path    string
-	Foreign []Foreign
-}
-
-func (e *ConflictError) Error() string {
-	var text strings.Builder
-	for _, f := range e.Foreign {
-		fmt.Fprintf(&text, "%s:%d: %s is already set to something else; ", e.Path, f.Line, f.Key)
-	}
-	return text.String() + `remove that, or run "codex-adapter setup --force" to replace it until you uninstall`
+	Key  string
+	Line int
 }
 
 // Result says what a call did.
@@ -86,8 +67,8 @@ type Result struct {
 	// Displaced lists the keys whose foreign values were replaced, and Restored those that got them back.
 	Displaced, Restored []string
 
-	// Model is the routed default that was lifted, or put back after a pause. Effort is the one that went with it.
-	Model, Effort string
+	// Model is the routed default that was lifted, or put back after a pause.
+	Model string
 
 	// RemovedTable means that our provider table is gone, and threads made without a login cannot resume until it is
 	// back. KeptTable means that it stays, unused, because the user added keys to it.
@@ -101,7 +82,7 @@ func Read(home settings.Home, s settings.Settings) (State, error) {
 	if err != nil {
 		return State{}, err
 	}
-	return c.state(targetOf(home, s))
+	return c.state(s)
 }
 
 // Check returns the error that Apply would refuse with, and writes nothing. The settings need no secret yet.
@@ -111,7 +92,7 @@ func Check(home settings.Home, s settings.Settings, force bool) error {
 		return err
 	}
 	s.Secret = "unset"
-	if err := c.apply(targetOf(home, s), force); err != nil {
+	if err := c.apply(s, force); err != nil {
 		return err
 	}
 	_, err = c.verified()
@@ -120,9 +101,9 @@ func Check(home settings.Home, s settings.Settings, force bool) error {
 
 // Apply points Codex at the adapter and its catalog, through our provider table if s.LoginFree. It updates lines that
 // are out of date, takes over the npm adapter's block and ends a pause. The default model stays.
-// Foreign values cause a *ConflictError, unless force displaces them.
+// Foreign values cause a refusal, unless force displaces them.
 func Apply(home settings.Home, s settings.Settings, force bool) (Result, error) {
-	return update(home, func(c *config) error { return c.apply(targetOf(home, s), force) })
+	return update(home, func(c *config) error { return c.apply(s, force) })
 }
 
 // Pause lets Codex talk to OpenAI directly. It lifts what Remove lifts, and remembers it for Resume.
@@ -140,7 +121,7 @@ func Resume(home settings.Home, s settings.Settings) (Result, error) {
 		if c.receipt.Paused == nil { // an uninstall got the lock first
 			return nil
 		}
-		return c.apply(targetOf(home, s), false)
+		return c.apply(s, false)
 	})
 }
 

@@ -1,7 +1,6 @@
 package configtoml
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -79,8 +78,10 @@ func (f fixture) state(s settings.Settings) State {
 
 func (f fixture) expectDefault(model, effort string) {
 	f.Helper()
-	if s := f.state(normal); s.Model != model || s.Effort != effort {
-		f.Fatalf("the default is %q at %q, want %q at %q", s.Model, s.Effort, model, effort)
+	c, err := load(f.home)
+	f.check(err)
+	if id, level := f.state(normal).Model, c.entry(effortKey).Text(); id != model || level != effort {
+		f.Fatalf("the default is %q at %q, want %q at %q", id, level, model, effort)
 	}
 }
 
@@ -151,6 +152,8 @@ func TestRefusalsLeaveTheFileUntouched(t *testing.T) {
 		"a =\u00a01\n":                "config.toml:1: invalid TOML: U+00A0",
 		"a = 1\rb = 2\r":              "ends in CR",
 		strings.Repeat("#\n", 50_001): "over 50000 entries",
+		"a = 1\n# caf\xe9\n":          "config.toml:2: this is not UTF-8",
+		"a = '''\ncaf\xe9'''":         "config.toml:2: this is not UTF-8",
 		"a = 1\r":                     "config.toml:1: invalid TOML",
 		"\xff\xfea\x00":               "config.toml:1: this is not UTF-8",
 		"\nopenai_base_url = 'https://u:hush@x'\n":  "config.toml:2: openai_base_url is already set",
@@ -234,7 +237,7 @@ func TestDefaultModel(t *testing.T) {
 		f.expectDefault(id, "high")
 	}
 	pick()
-	if r := f.must(Pause(f.home, routed)); r.Model != "acme/a" || r.Effort != "none" || !f.state(normal).Paused {
+	if r := f.must(Pause(f.home, routed)); r.Model != "acme/a" || !f.state(normal).Paused {
 		t.Errorf("result: %+v", r)
 	}
 	f.must(Pause(f.home, routed))
@@ -315,7 +318,7 @@ func TestTakingOverTheNPMBlock(t *testing.T) {
 	for _, own := range []string{"openai_base_url = 'https://x'\n", "openai_base_url = 'http://127.0.0.1:8080/v1'\n"} {
 		for _, block := range []string{block, npmBegin + "\n" + lines, lines} {
 			f := with(t, block+own)
-			if _, err := Apply(f.home, normal, false); !errors.As(err, new(*ConflictError)) {
+			if _, err := Apply(f.home, normal, false); err == nil || !strings.Contains(err.Error(), "openai_base_url is already set") {
 				t.Errorf("the user's own URL below the block: got %v", err)
 			}
 			f.must(Apply(f.home, normal, true))
@@ -408,7 +411,7 @@ func TestAWriteByCodexDuringAnEditSurvives(t *testing.T) {
 	codexWrites := sync.OnceFunc(func() { f.write("a = 2\n") })
 	f.must(update(f.home, func(c *config) error {
 		codexWrites()
-		return c.apply(targetOf(f.home, normal), false)
+		return c.apply(normal, false)
 	}))
 	f.must(Remove(f.home, routed))
 	f.expect("a = 2\n")
@@ -417,7 +420,7 @@ func TestAWriteByCodexDuringAnEditSurvives(t *testing.T) {
 // A kill leaves the receipt's first version with either the old config.toml or the new.
 func TestAKillLosesNothing(t *testing.T) {
 	const text = "model = 'gpt-5'\nopenai_base_url = 'https://x'\nmodel_provider = 'p'\n"
-	apply := func(c *config) error { return c.apply(targetOf("/h", loginFree), true) }
+	apply := func(c *config) error { return c.apply(loginFree, true) }
 	steps := []func(*config) error{
 		apply,
 		func(c *config) error { return c.setModel("acme/a", routed) },

@@ -44,7 +44,7 @@ func (c *config) remove(routed Routed) error {
 // lift takes our lines out. A value that someone has changed since is theirs, and only loses its tag.
 func (c *config) lift(routed Routed) {
 	if c.routedDefault(routed) && c.entry(modelKey).Raw != c.receipt.Earlier[modelKey] {
-		c.result.Model, c.result.Effort = c.entry(modelKey).Text(), c.entry(effortKey).Text()
+		c.result.Model = c.entry(modelKey).Text()
 		for _, key := range defaultKeys {
 			c.put(key, c.receipt.Earlier[key])
 		}

@@ -2,6 +2,7 @@ package configtoml
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"regexp"
@@ -42,16 +43,6 @@ var (
 
 func path(key string) tomledit.Key { return strings.Split(key, ".") }
 
-// target is what our lines should say.
-type target struct {
-	baseURL, catalog string
-	loginFree        bool
-}
-
-func targetOf(home settings.Home, s settings.Settings) target {
-	return target{s.BaseURL(), filepath.ToSlash(home.Catalog()), s.LoginFree}
-}
-
 // entry returns a key's line, or the zero Entry.
 func (c *config) entry(key string) tomledit.Entry {
 	e, _ := c.doc.Find(path(key))
@@ -77,18 +68,18 @@ func (c *config) present() bool {
 func (c *config) paused() bool { return c.receipt.Paused != nil && !c.present() }
 
 // wanted returns the value of each key that we need.
-func (c *config) wanted(t target) map[string]string {
+func (c *config) wanted(s settings.Settings) map[string]string {
 	// Without a login openai_base_url is needed too: older routed threads resume under the built-in provider.
-	values := map[string]string{baseURLKey: t.baseURL, catalogKey: t.catalog}
+	values := map[string]string{baseURLKey: s.BaseURL(), catalogKey: filepath.ToSlash(c.home.Catalog())}
 	provider := c.entry(providerKey)
-	if t.loginFree {
+	if s.LoginFree {
 		values[providerKey] = ProviderID
 	} else if provider.Raw != "" && (provider.Text() != ProviderID || c.receipt.Earlier[providerKey] != "") {
 		values[providerKey] = builtInProvider
 	}
 	// The table outlasts login-free mode, because the threads made under it cannot resume without it.
-	if t.loginFree || c.ours(tableURLKey) || c.paused() && c.receipt.Paused.Table {
-		values[tableURLKey] = t.baseURL
+	if s.LoginFree || c.ours(tableURLKey) || c.paused() && c.receipt.Paused.Table {
+		values[tableURLKey] = s.BaseURL()
 	}
 	return values
 }
@@ -96,18 +87,18 @@ func (c *config) wanted(t target) map[string]string {
 // foreign lists the values that the user has not yet agreed to displace.
 func (c *config) foreign(wanted map[string]string) (found []Foreign) {
 	for _, key := range ownedKeys {
-		e := c.entry(key)
+		e, _ := c.found.Find(path(key))
 		harmless := c.ours(key) || key == providerKey && e.Text() == builtInProvider
 		agreed := c.paused() && e.Raw == c.receipt.Earlier[key]
 		if wanted[key] != "" && e.Raw != "" && !harmless && !agreed {
-			found = append(found, Foreign{key, c.lineInFile(e.Line)})
+			found = append(found, Foreign{key, e.Line})
 		}
 	}
 	return found
 }
 
-func (c *config) current(t target) bool {
-	wanted := c.wanted(t)
+func (c *config) current(s settings.Settings) bool {
+	wanted := c.wanted(s)
 	for key, value := range wanted {
 		if c.entry(key).Text() != value {
 			return false
@@ -116,27 +107,27 @@ func (c *config) current(t target) bool {
 	return c.entry(providerKey).Text() == wanted[providerKey]
 }
 
-func (c *config) state(t target) (State, error) {
+func (c *config) state(s settings.Settings) (State, error) {
 	if err := c.takeOver(); err != nil {
 		return State{}, err
 	}
-	s := State{
-		Present: c.present(), Current: c.current(t), Paused: c.paused(),
+	state := State{
+		Present: c.present(), Current: c.current(s), Paused: c.paused(),
 		LoginFree: c.entry(providerKey).Text() == ProviderID,
-		Model:     c.entry(modelKey).Text(), Effort: c.entry(effortKey).Text(),
-		NPM: c.result.TookOver, Foreign: c.foreign(c.wanted(t)),
+		Model:     c.entry(modelKey).Text(),
+		NPM:       c.result.TookOver, Foreign: c.foreign(c.wanted(s)),
 	}
 	if c.ours(baseURLKey) {
-		s.BaseURL = c.entry(baseURLKey).Text()
+		state.BaseURL = c.entry(baseURLKey).Text()
 	}
 	if c.ours(catalogKey) {
-		s.Catalog = c.entry(catalogKey).Text()
+		state.Catalog = c.entry(catalogKey).Text()
 	}
-	return s, nil
+	return state, nil
 }
 
-func (c *config) apply(t target, force bool) error {
-	if !ourURL.MatchString(t.baseURL) {
+func (c *config) apply(s settings.Settings, force bool) error {
+	if !ourURL.MatchString(s.BaseURL()) {
 		return errors.New(`the settings have no secret; run "codex-adapter setup"`)
 	}
 	if err := c.takeOver(); err != nil {
@@ -148,9 +139,13 @@ func (c *config) apply(t target, force bool) error {
 			return slices.Contains(ownedKeys, key) && c.entry(key).Raw != raw
 		})
 	}
-	wanted := c.wanted(t)
+	wanted := c.wanted(s)
 	if foreign := c.foreign(wanted); len(foreign) > 0 && !force {
-		return &ConflictError{c.path, foreign}
+		var where string
+		for _, f := range foreign {
+			where += fmt.Sprintf("%s:%d: %s is already set to something else; ", c.home.Config(), f.Line, f.Key)
+		}
+		return errors.New(where + `remove that, or run "codex-adapter setup --force" to replace it until you uninstall`)
 	}
 	if !c.present() {
 		c.receipt.Created = c.old == nil
@@ -158,7 +153,7 @@ func (c *config) apply(t target, force bool) error {
 	}
 	c.write(wanted)
 	c.afterwards = func(r *receipt) { r.Paused = nil }
-	if !c.current(t) {
+	if !c.current(s) {
 		return c.cannotEdit()
 	}
 	return nil

@@ -39,7 +39,7 @@ func (c *config) adoptDefault() {
 	case untouched:
 		c.put(effortKey, p.Effort)
 		c.put(modelKey, p.Model)
-		c.result.Model, c.result.Effort = c.entry(modelKey).Text(), c.entry(effortKey).Text()
+		c.result.Model = c.entry(modelKey).Text()
 	default:
 		p.Model, p.Effort = "", ""
 	}

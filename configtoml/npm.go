@@ -67,27 +67,18 @@ func (c *config) takeOver() error {
 
 	text := strings.TrimPrefix(string(c.old), "\uFEFF")
 	kept := slices.Clone(c.old[:len(c.old)-len(text)])
+	var blanked []byte
 	for i, line := range slices.Collect(strings.Lines(text)) {
 		if _, found := drop[i+1]; found || drop[i].Raw == npmEnd && strings.TrimSpace(line) == "" {
-			c.dropped = append(c.dropped, i+1)
+			blanked = append(blanked, '\n')
 		} else {
-			kept = append(kept, line...)
+			kept, blanked = append(kept, line...), append(blanked, line...)
 		}
 	}
 	c.result.TookOver = len(lines) > 0
-	if err := c.parse(kept); err != nil {
+	if err := c.parse(blanked, kept); err != nil {
 		return err
 	}
-	_, err := c.others()
+	_, err := othersKeys(c.found)
 	return err
-}
-
-// lineInFile turns a line number from after takeOver into the one that the user sees.
-func (c *config) lineInFile(line int) int {
-	for _, dropped := range c.dropped {
-		if dropped <= line {
-			line++
-		}
-	}
-	return line
 }

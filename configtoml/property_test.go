@@ -6,12 +6,17 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"codex-adapter/internal/settings"
 )
+
+const quotedHome settings.Home = `/a "b"`
 
 // roundTrip runs setup and uninstall on a text, without files. It returns setup's refusal, if any.
 func roundTrip(t interface{ Fatalf(string, ...any) }, text string, loginFree bool) error {
-	wanted := target{normal.BaseURL(), "/a \"b\"/codex-adapter/catalog.json", loginFree}
-	c, err := open("config.toml", []byte(text), receipt{Earlier: map[string]string{}})
+	wanted := normal
+	wanted.LoginFree = loginFree
+	c, err := open(quotedHome, []byte(text), receipt{Earlier: map[string]string{}})
 	if err != nil {
 		return err
 	}
@@ -23,7 +28,7 @@ func roundTrip(t interface{ Fatalf(string, ...any) }, text string, loginFree boo
 		return err
 	}
 	step := func(edit func(*config) error) string {
-		c, err := open("config.toml", applied, c.receipt)
+		c, err := open(quotedHome, applied, c.receipt)
 		if err != nil || edit(c) != nil {
 			t.Fatalf("%q became %q, which cannot be edited", text, applied)
 		}
@@ -82,7 +87,7 @@ func FuzzEditor(f *testing.F) {
 	}
 	f.Add(npmBegin+"\nmodel = 'a'\n"+npmEnd+"\n\nmodel = 'b'\n", false)
 	f.Fuzz(func(t *testing.T, text string, loginFree bool) {
-		if err := roundTrip(t, text, loginFree); err != nil && !strings.HasPrefix(err.Error(), "config.toml") {
+		if err := roundTrip(t, text, loginFree); err != nil && !strings.HasPrefix(err.Error(), quotedHome.Config()) {
 			t.Fatalf("the refusal of %q does not name the file: %v", text, err)
 		}
 	})

@@ -23,18 +23,19 @@ const (
 
 // config is config.toml and its receipt during one edit. Its methods do no I/O.
 type config struct {
-	path string
+	home settings.Home
 	old  []byte // the file; nil if there is none
-	base []byte // what the edit is checked against: the file without the npm adapter's lines
-	doc  *tomledit.Doc
+
+	// The edit changes doc and is checked against found. In that, the npm adapter's lines are left blank and not
+	// removed, so that errors name the lines that the user sees.
+	found, doc *tomledit.Doc
 
 	// An edit adds to the receipt at once, but takes from it only in afterwards, which runs when config.toml has been
 	// written. So whenever the process dies, the receipt covers the file.
 	receipt    receipt
 	afterwards func(*receipt)
 
-	dropped  []int // the numbers of the npm adapter's lines
-	npmModel bool  // the default model stood in the npm adapter's block
+	npmModel bool // the default model stood in the npm adapter's block
 	result   Result
 }
 
@@ -47,40 +48,32 @@ func load(home settings.Home) (*config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return open(home.Config(), old, r)
+	return open(home, old, r)
 }
 
-func open(path string, old []byte, r receipt) (*config, error) {
-	c := &config{path: path, old: old, receipt: r, afterwards: func(*receipt) {}}
-	return c, c.parse(old)
+func open(home settings.Home, old []byte, r receipt) (*config, error) {
+	c := &config{home: home, old: old, receipt: r, afterwards: func(*receipt) {}}
+	return c, c.parse(old, old)
 }
 
-func (c *config) parse(text []byte) (err error) {
-	c.base = text
-	c.doc, err = tomledit.Parse(c.path, text)
-	return err
-}
-
-// others returns what the text that the edit started from says beyond our keys, or why that text is invalid.
-func (c *config) others() (string, error) {
-	others, err := othersKeys(c.path, c.base)
-	if bad, ok := errors.AsType[*tomledit.Error](err); ok {
-		bad.Line = c.lineInFile(bad.Line)
+func (c *config) parse(found, edited []byte) (err error) {
+	if c.found, err = tomledit.Parse(c.home.Config(), found); err == nil {
+		c.doc, err = tomledit.Parse(c.home.Config(), edited)
 	}
-	return others, err
+	return err
 }
 
 // verified returns the edited text, if it is valid and differs only in our keys.
 func (c *config) verified() ([]byte, error) {
 	text, editErr := c.doc.Bytes()
-	if editErr == nil && bytes.Equal(text, c.base) {
+	if editErr == nil && bytes.Equal(text, c.old) {
 		return text, nil
 	}
-	before, err := c.others()
+	before, err := othersKeys(c.found)
 	if err != nil {
 		return nil, err
 	}
-	if after, err := othersKeys(c.path, text); editErr != nil || err != nil || after != before {
+	if after, err := othersKeys(c.doc); editErr != nil || err != nil || after != before {
 		return nil, c.cannotEdit()
 	}
 	return text, nil
@@ -88,15 +81,11 @@ func (c *config) verified() ([]byte, error) {
 
 func (c *config) cannotEdit() error {
 	return fmt.Errorf("%s cannot be edited safely, so it is untouched; make sure that %s, %s, %s and %s are plain "+
-		"strings and that model_providers is a table", c.path, modelKey, baseURLKey, catalogKey, providerKey)
+		"strings and that model_providers is a table", c.home.Config(), modelKey, baseURLKey, catalogKey, providerKey)
 }
 
 // othersKeys renders all that a file says beyond our keys. It is text, since NaN is not equal to itself.
-func othersKeys(path string, text []byte) (string, error) {
-	doc, err := tomledit.Parse(path, text)
-	if err != nil {
-		return "", err
-	}
+func othersKeys(doc *tomledit.Doc) (string, error) {
 	values := map[string]any{}
 	if err := doc.Decode(&values); err != nil {
 		return "", err
@@ -130,7 +119,7 @@ func update(home settings.Home, edit func(*config) error) (Result, error) {
 			return Result{}, err
 		}
 		// Codex does not take our lock. If it wrote meanwhile, start again from what it wrote.
-		if err := c.commit(home); err == nil {
+		if err := c.commit(); err == nil {
 			return c.result, nil
 		} else if !errors.Is(err, safefile.ErrChanged) || attempt == maxAttempts {
 			return Result{}, err
@@ -139,7 +128,7 @@ func update(home settings.Home, edit func(*config) error) (Result, error) {
 }
 
 // commit writes the backup, the receipt, config.toml and the receipt again, in that order.
-func (c *config) commit(home settings.Home) error {
+func (c *config) commit() error {
 	text, err := c.verified()
 	if err != nil {
 		return err
@@ -148,23 +137,23 @@ func (c *config) commit(home settings.Home) error {
 		c.receipt.Version = receiptVersion
 	}
 	if c.result.Changed = !bytes.Equal(text, c.old); c.result.Changed {
-		if c.result.Backup, err = backUp(home, c.old); err != nil {
+		if c.result.Backup, err = backUp(c.home, c.old); err != nil {
 			return err
 		}
-		if err := c.receipt.save(home); err != nil {
+		if err := c.receipt.save(c.home); err != nil {
 			return err
 		}
-		if err := safefile.Swap(c.path, c.old, text); err != nil {
+		if err := safefile.Swap(c.home.Config(), c.old, text); err != nil {
 			return err
 		}
 	}
 	if c.receipt.Created && c.old != nil && len(bytes.TrimSpace(text)) == 0 {
-		if file, err := filepath.EvalSymlinks(c.path); err == nil {
+		if file, err := filepath.EvalSymlinks(c.home.Config()); err == nil {
 			os.Remove(file) // if this fails, an empty file does no harm
 		}
 	}
 	c.afterwards(&c.receipt)
-	return c.receipt.save(home)
+	return c.receipt.save(c.home)
 }
 
 // backUp keeps a copy of the file. Of earlier copies it keeps the newest, and the first, which is from before setup.

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/url"
@@ -9,12 +10,21 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/net/http/httpguts"
 
 	"codex-adapter/internal/dialect"
 	"codex-adapter/internal/tomledit"
 	"codex-adapter/websearch"
 )
+
+// shapes names the kinds of value that are not tables.
+var shapes = map[reflect.Kind]string{
+	reflect.String: "text in quotes",
+	reflect.Int:    "a whole number without quotes",
+	reflect.Bool:   "true or false, without quotes",
+	reflect.Slice:  `a list of texts, such as ["a", "b"]`,
+}
 
 // checkShape says what is wrong with an entry's name or type, if anything. The decoder would accept names in
 // the wrong case, and its messages speak of Go's types.
@@ -36,41 +46,18 @@ func checkShape(e tomledit.Entry) string {
 			}
 			t = t.Field(slices.Index(known, name)).Type
 		default:
-			return fmt.Sprintf("%s must be %s", e.Key[:i], shapeOf(t))
+			return fmt.Sprintf("%s must be %s", e.Key[:i], shapes[t.Kind()])
 		}
 	}
-	got, fits := e.Value(), false
-	switch t.Kind() {
-	case reflect.Interface:
-		fits = true
-	case reflect.Struct, reflect.Map:
-		fits = e.Key == nil || e.Raw == "" || e.Raw[0] == '{'
-	case reflect.Int:
-		_, fits = got.(int64)
-	case reflect.Slice:
-		list, ok := got.([]any)
-		fits = ok && !slices.ContainsFunc(list, func(item any) bool { return reflect.TypeOf(item) != t.Elem() })
-	default:
-		fits = reflect.TypeOf(got) == t
+	raw := e.Raw
+	if e.Key == nil || raw == "" || raw[0] == '{' {
+		raw = "{}" // a table's members have entries of their own
 	}
-	if fits {
+	holder := reflect.New(reflect.MapOf(reflect.TypeFor[string](), t))
+	if t.Kind() == reflect.Interface || toml.Unmarshal([]byte("v = "+raw), holder.Interface()) == nil {
 		return ""
 	}
-	return fmt.Sprintf("%s must be %s", e.Key, shapeOf(t))
-}
-
-func shapeOf(t reflect.Type) string {
-	switch t.Kind() {
-	case reflect.String:
-		return "text in quotes"
-	case reflect.Int:
-		return "a whole number without quotes"
-	case reflect.Bool:
-		return "true or false, without quotes"
-	case reflect.Slice:
-		return `a list of texts, such as ["a", "b"]`
-	}
-	return "a table"
+	return fmt.Sprintf("%s must be %s", e.Key, cmp.Or(shapes[t.Kind()], "a table"))
 }
 
 func unknown(key tomledit.Key, known []string) string {

@@ -98,34 +98,20 @@ func carry(doc *tomledit.Doc, before, after []byte) error {
 	if err := cmp.Or(fromErr, toErr); err != nil {
 		return err
 	}
-	was, is := valuesOf(from), valuesOf(to)
 	for _, e := range from.Entries {
 		section := e.Raw == "" && len(e.Key) == 1 // stays when it is emptied, with its comments
-		if _, kept := is[e.Key.String()]; !kept && !section {
+		if !section && !to.Has(e.Key) {
 			doc.Delete(e.Key)
 		}
 	}
-	var covered tomledit.Key // an inline table, whose members follow it
-	for i, e := range to.Entries {
-		switch {
-		case covered != nil && e.Key.Within(covered):
-		case e.Raw != "":
-			if covered = e.Key; was[e.Key.String()] != e.Raw {
-				doc.Set(e.Key, e.Raw)
-			}
-		case i+1 == len(to.Entries) || !to.Entries[i+1].Key.Within(e.Key):
+	for _, e := range to.Entries {
+		if was, _ := from.Find(e.Key); e.Raw != was.Raw && !e.Inline {
+			doc.Set(e.Key, e.Raw)
+		} else if e.Raw == "" && len(e.Key) > 1 {
 			doc.AddTable(e.Key) // a provider may be no more than its name
 		}
 	}
 	return nil
-}
-
-func valuesOf(doc *tomledit.Doc) map[string]string {
-	values := make(map[string]string, len(doc.Entries))
-	for _, e := range doc.Entries {
-		values[e.Key.String()] = e.Raw
-	}
-	return values
 }
 
 // parse reads and checks the file's own values.
@@ -139,11 +125,11 @@ func parse(path string, data []byte) (Settings, *tomledit.Doc, error) {
 	version, _ := doc.Find(tomledit.Key{"version"})
 	if n, _ := version.Value().(int64); n > format {
 		problem := fmt.Sprintf("version %d is from a newer codex-adapter; upgrade this one, which reads version %d", n, format)
-		return s, nil, &tomledit.Error{Path: path, Line: version.Line, Problem: problem}
+		return s, nil, doc.Fault(version.Line, problem)
 	}
 	for _, e := range doc.Entries {
 		if problem := checkShape(e); problem != "" {
-			return s, nil, &tomledit.Error{Path: path, Line: e.Line, Problem: problem}
+			return s, nil, doc.Fault(e.Line, problem)
 		}
 	}
 	if err := doc.Decode(&s); err != nil {
@@ -152,7 +138,7 @@ func parse(path string, data []byte) (Settings, *tomledit.Doc, error) {
 	if bad := s.check(); bad != nil {
 		// There is such an entry, since only a value that is set can be bad.
 		at := slices.IndexFunc(doc.Entries, func(e tomledit.Entry) bool { return e.Key.Within(bad.key) })
-		return s, nil, &tomledit.Error{Path: path, Line: doc.Entries[at].Line, Problem: bad.key.String() + " " + bad.rule}
+		return s, nil, doc.Fault(doc.Entries[at].Line, bad.key.String()+" "+bad.rule)
 	}
 	return s, doc, nil
 }

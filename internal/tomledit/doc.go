@@ -23,25 +23,16 @@ const (
 	maxEntries = 50_000
 )
 
-// Error is a fault at one line of a file. It never quotes the line, which may hold a secret.
-type Error struct {
-	Path    string
-	Line    int
-	Problem string // with the fix
-}
-
-func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.Path, e.Line, e.Problem) }
-
 // Entry is a comment on a line of its own, a table's header or a key with its value.
 type Entry struct {
-	Key  Key    // the whole path; nil for a comment
-	Raw  string // the value or comment as written; empty for a header
-	Line int
+	Key    Key    // the whole path; nil for a comment
+	Raw    string // the value or comment as written; empty for a header
+	Line   int
+	Inline bool // inside an inline table, and so without a line of its own
 
-	section    int  // how many parts of Key the header above gives
-	inline     bool // inside an inline table, and so without a line of its own
-	start, end int  // its lines with their ends; if inline, only the key and value
-	value      int  // where Raw starts
+	section    int // how many parts of Key its header or inline table gives
+	start, end int // its lines with their ends; if inline, only the key and value
+	value      int // where Raw starts
 }
 
 // Value decodes the entry's value. It is nil for all but a key with a valid value.
@@ -75,14 +66,8 @@ func Parse(path string, data []byte) (*Doc, error) {
 	if marked {
 		d.bom = bom
 	}
-	line := 0
-	for content := range strings.Lines(text) {
-		if line++; !utf8.ValidString(content) || strings.Contains(content, "\x00") {
-			return nil, &Error{path, line, "this is not UTF-8 text; save the file as UTF-8"}
-		}
-		if line == 1 && strings.HasSuffix(content, "\r\n") {
-			d.eol = "\r\n"
-		}
+	if first, _, _ := strings.Cut(text, "\n"); strings.HasSuffix(first, "\r") {
+		d.eol = "\r\n"
 	}
 	if d.unended = text != "" && !strings.HasSuffix(text, "\n"); d.unended && !strings.HasSuffix(text, "\r") {
 		text += d.eol
@@ -100,9 +85,14 @@ func (d *Doc) Decode(v any) error {
 	return err
 }
 
+// Fault is an error at one line. The problem gives the fix, and never quotes the line, which may hold a secret.
+func (d *Doc) Fault(line int, problem string) error {
+	return fmt.Errorf("%s:%d: %s", d.path, line, problem)
+}
+
 func (d *Doc) invalid(line int, cause string) error {
 	cause = strings.Join(strings.FieldsFunc(cause, unicode.IsControl), " ")
-	return &Error{d.path, line, "invalid TOML: " + cause + "; correct that line"}
+	return d.Fault(line, "invalid TOML: "+cause+"; correct that line")
 }
 
 // Bytes returns the edited text.
@@ -135,85 +125,96 @@ func (d *Doc) last(match func(Entry) bool) (Entry, bool) {
 	return Entry{}, false
 }
 
-// index makes text the document's content, unless it cannot be parsed.
+// index makes text the document's content, and lists its entries up to the first fault.
 func (d *Doc) index(text string) error {
+	d.text, d.Entries = text, nil
 	parser := unstable.Parser{KeepComments: true}
 	parser.Reset([]byte(text))
-	var entries []Entry
 	var section Key
 	for parser.NextExpression() {
-		node, first := parser.Expression(), len(entries)
-		switch node.Kind {
-		case unstable.Comment:
-			start, end := span(node)
-			entries = append(entries, Entry{Raw: strings.TrimSpace(text[start:end]), start: start, end: start})
-		case unstable.KeyValue:
-			entries = appendValue(entries, text, section, node)
-		default:
-			key, start, end := keyOf(nil, node)
-			entries, section = append(entries, Entry{Key: key, start: start, end: end}), key
+		node := parser.Expression()
+		if err := d.add(node, section, false); err != nil {
+			return err
 		}
-		e := &entries[first]
-		e.inline, e.section = false, len(section)
-		e.start = strings.LastIndexByte(text[:e.start], '\n') + 1
-		e.end += strings.IndexByte(text[e.end:], '\n') + 1
-		if len(entries) > maxEntries {
-			return &Error{d.path, lineAt(text, e.start), fmt.Sprintf("the file has over %d entries; remove some", maxEntries)}
-		}
-		if slices.ContainsFunc(entries[first:], func(e Entry) bool { return len(e.Key) > maxDepth }) {
-			return d.invalid(lineAt(text, e.start), fmt.Sprintf("keys are nested more than %d deep", maxDepth))
+		if node.Kind == unstable.Table || node.Kind == unstable.ArrayTable {
+			section = d.Entries[len(d.Entries)-1].Key
 		}
 	}
 	if failed, ok := errors.AsType[*unstable.ParserError](parser.Error()); ok {
-		at := min(int(parser.Range(failed.Highlight).Offset), len(text)-1)
-		cause := strings.NewReplacer("character U+000A", "end of line", "character U+000D", "end of line").Replace(failed.Message)
-		// The parser would name only the first byte of a character that was pasted from a web page.
-		if r, _ := utf8.DecodeRuneInString(text[at:]); r > unicode.MaxASCII && r != utf8.RuneError {
-			cause = fmt.Sprintf("%#U stands where only plain spaces, quotes and letters may", r)
-		} else if r == '\r' && !strings.HasPrefix(text[at:], "\r\n") {
-			cause = "the line ends in CR, not in LF or CRLF"
-		}
-		return d.invalid(lineAt(text, at), cause)
+		return d.explain(min(int(parser.Range(failed.Highlight).Offset), len(text)-1), failed.Message)
 	}
-	line, counted := 1, 0
-	for i, e := range entries {
-		line += strings.Count(text[counted:e.start], "\n")
-		entries[i].Line, counted = line, e.start
-	}
-	d.text, d.Entries = text, entries
 	return nil
 }
 
-// appendValue adds a key with its value, then the members of that value if it is an inline table.
-func appendValue(entries []Entry, text string, table Key, node *unstable.Node) []Entry {
-	key, start, keyEnd := keyOf(table, node)
-	_, end := span(node)
-	raw := strings.TrimLeft(text[keyEnd:end], " \t=")
-	entries = append(entries, Entry{Key: key, Raw: raw, inline: true, start: start, end: end, value: end - len(raw)})
-	if node.Value().Kind == unstable.InlineTable && len(key) <= maxDepth {
+// add lists a node of a table, then the members of its value if that is an inline table.
+func (d *Doc) add(node *unstable.Node, table Key, inline bool) error {
+	e := Entry{Inline: inline, section: len(table)}
+	switch e.start, e.end = span(node); node.Kind {
+	case unstable.Comment:
+		e.Raw, e.end = strings.TrimSpace(d.text[e.start:e.end]), e.start
+	case unstable.KeyValue:
+		key, keyEnd := keyOf(node)
+		e.Key, e.Raw = slices.Concat(table, key), strings.TrimLeft(d.text[keyEnd:e.end], " \t=")
+		e.value = e.end - len(e.Raw)
+	default:
+		e.Key, e.end = keyOf(node)
+		e.start, e.section = e.end, len(e.Key)
+	}
+	if !inline {
+		e.start = strings.LastIndexByte(d.text[:e.start], '\n') + 1
+		e.end += strings.IndexByte(d.text[e.end:], '\n') + 1
+	}
+	e.Line = d.lineAt(e.start)
+	if d.Entries = append(d.Entries, e); len(d.Entries) > maxEntries {
+		return d.Fault(e.Line, fmt.Sprintf("the file has over %d entries; remove some", maxEntries))
+	} else if len(e.Key) > maxDepth {
+		return d.invalid(e.Line, fmt.Sprintf("keys are nested more than %d deep", maxDepth))
+	}
+	if strings.HasPrefix(e.Raw, "{") {
 		for members := node.Value().Children(); members.Next(); {
-			if members.Node().Kind == unstable.KeyValue {
-				entries = appendValue(entries, text, key, members.Node())
+			if members.Node().Kind != unstable.KeyValue {
+				continue
+			}
+			if err := d.add(members.Node(), e.Key, true); err != nil {
+				return err
 			}
 		}
 	}
-	return entries
+	return nil
 }
 
-func keyOf(table Key, node *unstable.Node) (key Key, start, end int) {
-	key, start = slices.Clone(table), -1
+// explain puts a syntax error in a user's words. Of a character that is out of place, the parser names only a byte.
+func (d *Doc) explain(at int, cause string) error {
+	rest, _, _ := strings.Cut(d.text[at:], "\n")
+	switch r, _ := utf8.DecodeRuneInString(rest); {
+	case !utf8.ValidString(rest) || strings.Contains(rest, "\x00"):
+		return d.Fault(d.lineAt(at), "this is not UTF-8 text; save the file as UTF-8")
+	case r > unicode.MaxASCII && r != utf8.RuneError:
+		cause = fmt.Sprintf("%#U stands where only plain spaces, quotes and letters may", r)
+	case r == '\r' && !strings.HasPrefix(d.text[at:], "\r\n"):
+		cause = "the line ends in CR, not in LF or CRLF"
+	}
+	cause = strings.NewReplacer("character U+000A", "end of line", "character U+000D", "end of line").Replace(cause)
+	return d.invalid(d.lineAt(at), cause)
+}
+
+// lineAt counts on from the last entry so far, which keeps indexing linear.
+func (d *Doc) lineAt(offset int) int {
+	from := Entry{Line: 1}
+	if len(d.Entries) > 0 {
+		from = d.Entries[len(d.Entries)-1]
+	}
+	return from.Line + strings.Count(d.text[from.start:offset], "\n")
+}
+
+func keyOf(node *unstable.Node) (key Key, end int) {
 	for parts := node.Key(); parts.Next(); {
 		key = append(key, string(parts.Node().Data))
-		from, to := span(parts.Node())
-		if end = to; start < 0 {
-			start = from
-		}
+		_, end = span(parts.Node())
 	}
-	return key, start, end
+	return key, end
 }
 
 func span(node *unstable.Node) (start, end int) {
 	return int(node.Raw.Offset), int(node.Raw.Offset + node.Raw.Length)
 }
-
-func lineAt(text string, offset int) int { return 1 + strings.Count(text[:offset], "\n") }

@@ -1,10 +1,10 @@
 package tomledit
 
 import (
-	"fmt"
 	"slices"
 	"strings"
-	"unicode"
+
+	"github.com/go-faster/jx"
 )
 
 // Key is the path of a table or value.
@@ -31,20 +31,11 @@ func Bare(text string) bool {
 	return text != "" && strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-") == ""
 }
 
-// Quote writes text as a TOML 1.0 string.
+// Quote writes text as a TOML 1.0 string, which is a JSON string with DEL escaped too.
 func Quote(text string) string {
-	var quoted strings.Builder
-	for _, r := range text {
-		switch {
-		case r == '"' || r == '\\':
-			quoted.WriteString(`\` + string(r))
-		case unicode.IsControl(r):
-			fmt.Fprintf(&quoted, `\u%04X`, r)
-		default:
-			quoted.WriteRune(r)
-		}
-	}
-	return `"` + quoted.String() + `"`
+	var quoted jx.Writer
+	quoted.Str(text)
+	return strings.ReplaceAll(quoted.String(), "\x7f", `\u007F`)
 }
 
 // Set gives a key the value raw, which is TOML. A new key goes after its siblings, in the form that they use.
@@ -56,17 +47,12 @@ func (d *Doc) Set(key Key, raw string) {
 	d.Delete(key) // it may be written as a table
 	parent := key[:len(key)-1]
 	if table, ok := d.inlineTableOf(key); ok {
-		member, at := key[len(table.Key):].String()+" = "+raw, table.value+1
-		for _, e := range d.Entries {
-			if e.inline && e.start > table.value && e.end < table.value+len(table.Raw) {
-				at = max(at, e.end)
-			}
+		at, comma := table.value+1, ""
+		if e, ok := d.last(func(e Entry) bool { return e.section == len(table.Key) && e.Key.Within(table.Key) }); ok {
+			at, comma = e.end, ", "
 		}
-		if at > table.value+1 {
-			member = ", " + member
-		}
-		d.splice(at, at, member)
-	} else if e, ok := d.last(func(e Entry) bool { return !e.inline && e.section <= len(parent) && e.Key.Within(parent) }); ok {
+		d.splice(at, at, comma+key[len(table.Key):].String()+" = "+raw)
+	} else if e, ok := d.last(func(e Entry) bool { return !e.Inline && e.section <= len(parent) && e.Key.Within(parent) }); ok {
 		d.InsertAfter(e, key[e.section:].String()+" = "+raw)
 	} else if len(parent) == 0 {
 		d.Prepend(key.String() + " = " + raw)
@@ -140,7 +126,7 @@ func (d *Doc) RemoveLines(match func(Entry) bool) {
 	var kept strings.Builder
 	from := 0
 	for _, e := range d.Entries {
-		if e.inline || !match(e) {
+		if e.Inline || !match(e) {
 			continue
 		}
 		if above := withoutEnd(d.text[:e.start]); e.Raw == "" && strings.HasSuffix(above, "\n") {
@@ -157,7 +143,7 @@ func (d *Doc) RemoveLines(match func(Entry) bool) {
 // Tag puts a comment at the end of a key's line, after any that is there, or takes it away again.
 func (d *Doc) Tag(key Key, comment string, on bool) {
 	e, ok := d.Find(key)
-	if !ok || e.inline {
+	if !ok || e.Inline {
 		return
 	}
 	line := withoutEnd(d.text[e.start:e.end])
