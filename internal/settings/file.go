@@ -98,20 +98,34 @@ func carry(doc *tomledit.Doc, before, after []byte) error {
 	if err := cmp.Or(fromErr, toErr); err != nil {
 		return err
 	}
+	was, is := valuesOf(from), valuesOf(to)
 	for _, e := range from.Entries {
 		section := e.Raw == "" && len(e.Key) == 1 // stays when it is emptied, with its comments
-		if !section && !to.Has(e.Key) {
+		if _, kept := is[e.Key.String()]; !kept && !section {
 			doc.Delete(e.Key)
 		}
 	}
-	for _, e := range to.Entries {
-		if was, _ := from.Find(e.Key); e.Raw != was.Raw && !e.Inline {
-			doc.Set(e.Key, e.Raw)
-		} else if e.Raw == "" && len(e.Key) > 1 {
+	var covered tomledit.Key // an inline table, whose members follow it
+	for i, e := range to.Entries {
+		switch {
+		case covered != nil && e.Key.Within(covered):
+		case e.Raw != "":
+			if covered = e.Key; was[e.Key.String()] != e.Raw {
+				doc.Set(e.Key, e.Raw)
+			}
+		case i+1 == len(to.Entries) || !to.Entries[i+1].Key.Within(e.Key):
 			doc.AddTable(e.Key) // a provider may be no more than its name
 		}
 	}
 	return nil
+}
+
+func valuesOf(doc *tomledit.Doc) map[string]string {
+	values := make(map[string]string, len(doc.Entries))
+	for _, e := range doc.Entries {
+		values[e.Key.String()] = e.Raw
+	}
+	return values
 }
 
 // parse reads and checks the file's own values.

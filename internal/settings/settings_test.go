@@ -147,7 +147,7 @@ func TestEditKeepsTheUsersForm(t *testing.T) {
 		{v + "providers.a.preset = 'p' # x\n[env]\n", key, v + "providers.a.preset = 'p' # x\nproviders.a.key = 'k'\n[env]\n"},
 		{v + "providers.a.preset = 'p'\n", blank, v + "\n[providers.a]\n"},
 		{v + "[providers]\na = { preset = 'p' } # x\n", key, v + "[providers]\na = { preset = 'p', key = 'k' } # x\n"},
-		{v + "providers = {}\n", key, v + "providers = {a = {key = 'k'}}\n"},
+		{v + "providers = {}\n", key, v + "providers = {a.key = 'k'}\n"},
 		{v + "providers = {a = {}} # x\n", add, v + "providers = {a = {}, \"b.c\" = {}} # x\n"},
 		{v + "providers = { a.key = 'k', b = {}, a.preset = 'p' } # x\n", remove, v + "providers = { b = {} } # x\n"},
 		{v + "providers = {\n a = {}, # x\n b = {},\n}\n", remove, v + "providers = {\n # x\n b = {},\n}\n"},

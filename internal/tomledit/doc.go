@@ -25,14 +25,14 @@ const (
 
 // Entry is a comment on a line of its own, a table's header or a key with its value.
 type Entry struct {
-	Key    Key    // the whole path; nil for a comment
-	Raw    string // the value or comment as written; empty for a header
-	Line   int
-	Inline bool // inside an inline table, and so without a line of its own
+	Key  Key    // the whole path; nil for a comment
+	Raw  string // the value or comment as written; empty for a header
+	Line int
 
-	section    int // how many parts of Key its header or inline table gives
-	start, end int // its lines with their ends; if inline, only the key and value
-	value      int // where Raw starts
+	section    int  // how many parts of Key its header or inline table gives
+	inline     bool // inside an inline table, and so without a line of its own
+	start, end int  // its lines with their ends; if inline, only the key and value
+	value      int  // where Raw starts
 }
 
 // Value decodes the entry's value. It is nil for all but a key with a valid value.
@@ -148,7 +148,7 @@ func (d *Doc) index(text string) error {
 
 // add lists a node of a table, then the members of its value if that is an inline table.
 func (d *Doc) add(node *unstable.Node, table Key, inline bool) error {
-	e := Entry{Inline: inline, section: len(table)}
+	e := Entry{inline: inline, section: len(table)}
 	switch e.start, e.end = span(node); node.Kind {
 	case unstable.Comment:
 		e.Raw, e.end = strings.TrimSpace(d.text[e.start:e.end]), e.start

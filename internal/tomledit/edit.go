@@ -52,7 +52,7 @@ func (d *Doc) Set(key Key, raw string) {
 			at, comma = e.end, ", "
 		}
 		d.splice(at, at, comma+key[len(table.Key):].String()+" = "+raw)
-	} else if e, ok := d.last(func(e Entry) bool { return !e.Inline && e.section <= len(parent) && e.Key.Within(parent) }); ok {
+	} else if e, ok := d.last(func(e Entry) bool { return !e.inline && e.section <= len(parent) && e.Key.Within(parent) }); ok {
 		d.InsertAfter(e, key[e.section:].String()+" = "+raw)
 	} else if len(parent) == 0 {
 		d.Prepend(key.String() + " = " + raw)
@@ -126,7 +126,7 @@ func (d *Doc) RemoveLines(match func(Entry) bool) {
 	var kept strings.Builder
 	from := 0
 	for _, e := range d.Entries {
-		if e.Inline || !match(e) {
+		if e.inline || !match(e) {
 			continue
 		}
 		if above := withoutEnd(d.text[:e.start]); e.Raw == "" && strings.HasSuffix(above, "\n") {
@@ -143,7 +143,7 @@ func (d *Doc) RemoveLines(match func(Entry) bool) {
 // Tag puts a comment at the end of a key's line, after any that is there, or takes it away again.
 func (d *Doc) Tag(key Key, comment string, on bool) {
 	e, ok := d.Find(key)
-	if !ok || e.Inline {
+	if !ok || e.inline {
 		return
 	}
 	line := withoutEnd(d.text[e.start:e.end])
