@@ -46,10 +46,11 @@ type markdown struct {
 	gap    string // the white space that is due
 	marker string // the start of a heading or list item that is due
 
-	link      string // the target of the open link
-	linkBegun bool
-	lists     int
-	verbatim  bool
+	href string // the start of a link that is due
+
+	link     string // the target of the link that has begun
+	lists    int
+	verbatim bool
 
 	skipped      string // the name of the element that is being left out
 	skippedDepth int
@@ -102,10 +103,8 @@ func (m *markdown) start(tag html.Token) {
 	case "a":
 		m.end("a")
 		// Links within the page lead to nothing new, and a link inside code would change the code.
-		if href := attribute(tag.Attr, "href"); href != "" && href[0] != '#' && !m.verbatim {
-			if target, err := m.address.Parse(href); err == nil && strings.HasPrefix(target.Scheme, "http") {
-				m.link = target.Redacted()
-			}
+		if href := attribute(tag.Attr, "href"); !strings.HasPrefix(href, "#") && !m.verbatim {
+			m.href = href
 		}
 	}
 }
@@ -124,10 +123,10 @@ func (m *markdown) end(name string) {
 			m.out.WriteByte('`')
 		}
 	case "a":
-		if m.linkBegun {
+		if m.link != "" {
 			m.out.WriteString("](" + m.link + ")")
 		}
-		m.link, m.linkBegun = "", false
+		m.href, m.link = "", ""
 	}
 	m.separate(name)
 }
@@ -170,10 +169,12 @@ func (m *markdown) write(text string) {
 		m.out.WriteString(m.gap)
 	}
 	m.out.WriteString(m.marker)
-	if m.link != "" && !m.linkBegun {
-		m.out.WriteByte('[')
-		m.linkBegun = true
+	if m.href != "" { // resolved only now, so that the limit on the output also bounds this work
+		if target, err := m.address.Parse(m.href); err == nil && strings.HasPrefix(target.Scheme, "http") {
+			m.link = target.Redacted()
+			m.out.WriteByte('[')
+		}
 	}
 	m.out.WriteString(text)
-	m.gap, m.marker = "", ""
+	m.gap, m.marker, m.href = "", "", ""
 }

@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"net/url"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -194,6 +195,19 @@ func TestMarkdown(t *testing.T) {
 		if got := toMarkdown(page, address); got != want {
 			t.Errorf("%s\n got %q\nwant %q", page, got, want)
 		}
+	}
+}
+
+// Resolving a link costs as much as the page's address is long, and a redirect can make that very long.
+func TestLinksWithoutTextAreNotResolved(t *testing.T) {
+	address, _ := url.Parse("https://example.com/" + strings.Repeat("a/", 10_000))
+	page := strings.Repeat("<a href=b>", 1000)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	toMarkdown(page, address)
+	runtime.ReadMemStats(&after)
+	if spent := after.TotalAlloc - before.TotalAlloc; spent > 2<<20 {
+		t.Errorf("a page of %d bytes took %d", len(page), spent)
 	}
 }
 
