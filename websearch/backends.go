@@ -2,8 +2,8 @@ package websearch
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,9 +13,9 @@ import (
 	"strconv"
 	"strings"
 
-	"codex-adapter/internal/outbound"
-
 	"golang.org/x/net/html"
+
+	"codex-adapter/internal/outbound"
 )
 
 // The back ends that serve when the settings choose none.
@@ -31,17 +31,27 @@ type backend struct {
 	needsURL bool
 	needsKey bool
 
-	// search returns "" only if the service itself said that nothing matches, or no match is permitted.
-	search func(context.Context, query) (string, error)
+	call  func(query) outbound.Call
+	hints map[int]string // what an HTTP status means with this service
+
+	// read returns "" only if the service itself said that nothing matches, or no match is permitted.
+	read func(reply []byte, limits domains) (string, error)
 }
+
+const checkKey = "check search.key in settings.toml"
 
 // backends holds every service, by its name in the settings.
 var backends = map[string]backend{
-	chatGPT:    {title: "ChatGPT", search: searchChatGPT},
-	duckDuckGo: {title: "DuckDuckGo", url: "https://html.duckduckgo.com/html/", search: searchDuckDuckGo},
-	"searxng":  {title: "SearXNG", needsURL: true, search: searchSearXNG},
-	"tavily":   {title: "Tavily", url: "https://api.tavily.com/search", needsKey: true, search: searchTavily},
-	"brave":    {title: "Brave", url: "https://api.search.brave.com/res/v1/web/search", needsKey: true, search: searchBrave},
+	chatGPT: {title: "ChatGPT", call: callChatGPT, read: readChatGPT,
+		hints: map[int]string{401: `run "codex login"`}},
+	duckDuckGo: {title: "DuckDuckGo", url: "https://html.duckduckgo.com/html/", call: callDuckDuckGo, read: readDuckDuckGo,
+		hints: map[int]string{202: challenged}},
+	"searxng": {title: "SearXNG", needsURL: true, call: callSearXNG, read: readResults,
+		hints: map[int]string{403: "add json to search.formats in the server's settings.yml"}},
+	"tavily": {title: "Tavily", url: "https://api.tavily.com/search", needsKey: true, call: callTavily, read: readResults,
+		hints: map[int]string{401: checkKey, 432: "the plan's credits are used up"}},
+	"brave": {title: "Brave", url: "https://api.search.brave.com/res/v1/web/search", needsKey: true, call: callBrave, read: readBrave,
+		hints: map[int]string{422: checkKey + ", and keep the query under 400 characters and 50 words"}},
 }
 
 // Backends lists the names that Settings.Backend may have.
@@ -66,11 +76,30 @@ func backendNamed(name string, s Settings) (backend, error) {
 	return b, nil
 }
 
-// searchChatGPT ignores search.url, so that no stale setting can send the login elsewhere.
-func searchChatGPT(ctx context.Context, q query) (string, error) {
-	if !q.caller.signedIn() {
-		return "", errors.New(`this back end needs a ChatGPT login; run "codex login", or change search.backend in settings.toml`)
-	}
+// keepsSecrets reports whether a request to address is encrypted or stays on this machine.
+func keepsSecrets(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && (u.Scheme == "https" || outbound.IsLoopback(u))
+}
+
+// query is one search on its way to one back end.
+type query struct {
+	*Session
+	words string
+	url   string
+}
+
+// get sends the words as the parameter q. Other parameters in search.url are kept.
+func (q query) get(header http.Header, parameters url.Values) outbound.Call {
+	address, own, _ := strings.Cut(q.url, "?")
+	all, _ := url.ParseQuery(own)
+	maps.Copy(all, parameters)
+	all.Set("q", onSites(q.words, q.limits.Allowed))
+	return outbound.Call{URL: address + "?" + all.Encode(), Header: header}
+}
+
+// callChatGPT ignores search.url, so that no stale setting can send the login elsewhere.
+func callChatGPT(q query) outbound.Call {
 	request := struct {
 		ID       string                   `json:"id"`
 		Model    string                   `json:"model"`
@@ -82,74 +111,68 @@ func searchChatGPT(ctx context.Context, q query) (string, error) {
 		Commands: map[string][]searchQuery{"search_query": {{Q: q.words}}},
 		Settings: searchSettings{AllowedCallers: []string{"direct"}, Access: strconv.AppendBool(nil, q.caller.Live), Filters: []byte(q.caller.Filters)},
 	}
-	q.url = strings.TrimSuffix(q.caller.ChatGPTURL, "/") + "/alpha/search"
-	reply, err := decode[searchReply](q.post(ctx, outbound.Login(q.caller.Header), request))
-	if err != nil {
-		return "", explain(err, http.StatusUnauthorized, `run "codex login"`)
-	}
-	if reply.Output == nil {
-		return "", errNotResults
-	}
-	return strings.TrimSpace(*reply.Output), nil
+	address := strings.TrimSuffix(q.caller.ChatGPTURL, "/") + "/alpha/search"
+	return outbound.Call{URL: address, Header: outbound.Login(q.caller.Header), Post: request}
 }
 
-func searchSearXNG(ctx context.Context, q query) (string, error) {
+func callSearXNG(q query) outbound.Call {
 	address, parameters, _ := strings.Cut(q.url, "?")
 	q.url = strings.TrimSuffix(strings.TrimSuffix(address, "/"), "/search") + "/search?" + parameters
-	reply, err := decode[struct {
-		Results      []hit      `json:"results"`
-		Unresponsive [][]string `json:"unresponsive_engines"`
-	}](q.get(ctx, http.Header{}, url.Values{"format": {"json"}}))
-	switch {
-	case err != nil:
-		return "", explain(err, http.StatusForbidden, "add json to search.formats in the server's settings.yml")
-	case reply.Results == nil:
-		return "", errNotResults
-	case len(reply.Results) == 0 && len(reply.Unresponsive) > 0:
-		return "", fmt.Errorf("its engines did not answer: %v", reply.Unresponsive)
-	}
-	return q.list(reply.Results), nil
+	return q.get(http.Header{}, url.Values{"format": {"json"}})
 }
 
-const checkKey = "check search.key in settings.toml"
-
-func searchTavily(ctx context.Context, q query) (string, error) {
+func callTavily(q query) outbound.Call {
 	request := struct {
 		Query      string   `json:"query"`
 		MaxResults int      `json:"max_results"`
 		Include    []string `json:"include_domains,omitempty"`
 	}{q.words, maxHits, q.limits.Allowed}
-	reply, err := decode[struct {
-		Results []hit `json:"results"`
-	}](q.post(ctx, http.Header{"Authorization": {"Bearer " + q.settings.Key}}, request))
-	if err != nil {
-		const overPlanLimit = 432
-		return "", explain(explain(err, http.StatusUnauthorized, checkKey), overPlanLimit, "the plan's credits are used up")
-	}
-	if reply.Results == nil {
-		return "", errNotResults
-	}
-	return q.list(reply.Results), nil
+	return outbound.Call{URL: q.url, Header: http.Header{"Authorization": {"Bearer " + q.settings.Key}}, Post: request}
 }
 
-func searchBrave(ctx context.Context, q query) (string, error) {
+func callBrave(q query) outbound.Call {
 	header := http.Header{"Accept": {"application/json"}, "X-Subscription-Token": {q.settings.Key}}
-	parameters := url.Values{"count": {strconv.Itoa(maxHits)}, "result_filter": {"web"}, "text_decorations": {"false"}}
-	reply, err := decode[struct {
+	return q.get(header, url.Values{"count": {strconv.Itoa(maxHits)}, "result_filter": {"web"}, "text_decorations": {"false"}})
+}
+
+var errNotResults = errors.New("the reply is not a list of results; something may be blocking the request, or the address is wrong")
+
+func readChatGPT(body []byte, _ domains) (string, error) {
+	var reply searchReply
+	if json.Unmarshal(body, &reply) != nil || reply.Output == nil {
+		return "", errNotResults
+	}
+	return strings.TrimSpace(*reply.Output), nil
+}
+
+// readResults reads the reply of SearXNG or Tavily.
+func readResults(body []byte, limits domains) (string, error) {
+	var reply struct {
+		Results      []hit
+		Unresponsive [][]string `json:"unresponsive_engines"`
+	}
+	if json.Unmarshal(body, &reply) != nil || reply.Results == nil {
+		return "", errNotResults
+	}
+	if len(reply.Results) == 0 && len(reply.Unresponsive) > 0 {
+		return "", fmt.Errorf("its engines did not answer: %v", reply.Unresponsive)
+	}
+	return list(reply.Results, limits), nil
+}
+
+func readBrave(body []byte, limits domains) (string, error) {
+	var reply struct {
 		Type string
 		Web  struct { // absent when nothing matches
 			Results []struct{ Title, URL, Description string }
 		}
-	}](q.get(ctx, header, parameters))
-	if err != nil {
-		return "", explain(err, http.StatusUnprocessableEntity, checkKey+", and keep the query under 400 characters and 50 words")
 	}
-	if reply.Type != "search" {
+	if json.Unmarshal(body, &reply) != nil || reply.Type != "search" {
 		return "", errNotResults
 	}
 	var hits []hit
 	for _, result := range reply.Web.Results {
 		hits = append(hits, hit{html.UnescapeString(result.Title), result.URL, html.UnescapeString(result.Description)})
 	}
-	return q.list(hits), nil
+	return list(hits, limits), nil
 }

@@ -1,16 +1,11 @@
 package websearch
 
 import (
-	"encoding/json"
-	"errors"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/idna"
-
-	"codex-adapter/internal/turn"
 )
 
 // domains are the limits that Codex sets on searches and pages. Each domain includes its subdomains.
@@ -19,30 +14,10 @@ type domains struct {
 	Blocked []string `json:"blocked_domains"`
 }
 
-func readDomains(filters turn.JSON) (d domains, err error) {
-	if len(filters) > 0 {
-		err = json.Unmarshal(filters, &d)
-	}
-	return d, err
-}
-
 func (d domains) permit(address string) bool {
 	host := hostOf(address)
 	covers := func(domain string) bool { return host != "" && strings.HasSuffix("."+host, "."+hostOf(domain)) }
 	return (len(d.Allowed) == 0 || slices.ContainsFunc(d.Allowed, covers)) && !slices.ContainsFunc(d.Blocked, covers)
-}
-
-// limited holds every request to the domains, redirects included.
-type limited struct {
-	http.RoundTripper
-	domains
-}
-
-func (l limited) RoundTrip(request *http.Request) (*http.Response, error) {
-	if !l.permit(request.URL.String()) {
-		return nil, errors.New("the user's search settings in Codex do not allow its domain")
-	}
-	return l.RoundTripper.RoundTrip(request)
 }
 
 // hostOf returns one spelling for the host of a URL or a domain, or "".

@@ -32,7 +32,7 @@ func TestFiltersLimitResults(t *testing.T) {
 		"duckduckgo": strings.Join(links, ""), "searxng": results, "tavily": results, "brave": `{"type":"search","web":` + results + `}`,
 	} {
 		service := answering(200, reply)
-		text := answerFiltered(t, New(Settings{Backend: backend, Key: "k", URL: "https://s.example"}, service), Caller{}, `{"search_query":[{"q":"go"}]}`)
+		text := answerFiltered(t, newSearcher(Settings{Backend: backend, Key: "k", URL: "https://s.example"}, service), Caller{}, `{"search_query":[{"q":"go"}]}`)
 		web = slices.DeleteFunc(strings.Fields(text), func(word string) bool { return !strings.HasPrefix(word, "https:") })
 		if fmt.Sprint(web) != "[https://docs.example.com/ https://EXAMPLE.com.:8443/]" || !strings.Contains(fmt.Sprint(service.requests), "go.example") {
 			t.Errorf("%s: sent %v, and the model reads %q", backend, service.requests, text)
@@ -42,7 +42,7 @@ func TestFiltersLimitResults(t *testing.T) {
 
 func TestFiltersGoToChatGPT(t *testing.T) {
 	web := answering(200, `{"output":"found it"}`)
-	answerFiltered(t, New(Settings{}, web), signedIn(true), `{"search_query":[{"q":"go"}]}`)
+	answerFiltered(t, newSearcher(Settings{}, web), signedIn(true), `{"search_query":[{"q":"go"}]}`)
 	if sent := web.requests[0].body; gjson.Get(sent, "settings.filters").Raw != filters {
 		t.Errorf("sent %s", sent)
 	}

@@ -3,7 +3,6 @@ package websearch
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"net/http"
 	"net/url"
@@ -11,16 +10,16 @@ import (
 	"strings"
 
 	"golang.org/x/net/html"
+
+	"codex-adapter/internal/outbound"
 )
 
 const challenged = "it asked for proof of a human, which it does after many searches; wait, or set search.backend in settings.toml"
 
-// searchDuckDuckGo reads the results page for browsers without scripts. DuckDuckGo has no API for web results.
-func searchDuckDuckGo(ctx context.Context, q query) (string, error) {
-	body, err := q.get(ctx, http.Header{}, nil)
-	if err != nil {
-		return "", explain(err, http.StatusAccepted, challenged)
-	}
+// callDuckDuckGo asks for the results page for browsers without scripts. DuckDuckGo has no API for web results.
+func callDuckDuckGo(q query) outbound.Call { return q.get(http.Header{}, nil) }
+
+func readDuckDuckGo(body []byte, limits domains) (string, error) {
 	page, err := html.Parse(bytes.NewReader(body))
 	if err != nil {
 		return "", errNotResults
@@ -31,7 +30,7 @@ func searchDuckDuckGo(ctx context.Context, q query) (string, error) {
 		case attribute(node.Attr, "id") == "challenge-form" || hasClass(node, "anomaly-modal__modal"):
 			return "", errors.New(challenged)
 		case hasClass(node, "no-results") || hasClass(node, "result--no-result"):
-			return q.list(hits), nil
+			return list(hits, limits), nil
 		case hasClass(node, "result__a") && !inAdvert(node):
 			hits = append(hits, hit{Title: textOf(node), URL: linkTarget(attribute(node.Attr, "href"))})
 		case hasClass(node, "result__snippet") && !inAdvert(node) && len(hits) > 0:
@@ -41,7 +40,7 @@ func searchDuckDuckGo(ctx context.Context, q query) (string, error) {
 	if len(hits) == 0 {
 		return "", errNotResults
 	}
-	return q.list(hits), nil
+	return list(hits, limits), nil
 }
 
 // linkTarget unwraps a link that goes through DuckDuckGo's redirector.

@@ -10,8 +10,8 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"slices"
 
+	"code.dny.dev/ssrf"
 	"golang.org/x/net/idna"
 )
 
@@ -23,11 +23,12 @@ import (
 type publicOnly struct {
 	base    *http.Transport
 	resolve func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	limits  domains // hold for redirects too
 }
 
-func (p *publicOnly) RoundTrip(request *http.Request) (*http.Response, error) {
-	if p.base == nil {
-		return nil, errors.New("the adapter's transport cannot be held to public addresses")
+func (p publicOnly) RoundTrip(request *http.Request) (*http.Response, error) {
+	if !p.limits.permit(request.URL.String()) {
+		return nil, errors.New("the user's search settings in Codex do not allow its domain")
 	}
 	host, err := idna.ToASCII(request.URL.Hostname())
 	if err != nil || host == "" || request.URL.Scheme != "http" && request.URL.Scheme != "https" {
@@ -39,7 +40,7 @@ func (p *publicOnly) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	err = fmt.Errorf("%s is not on the public internet", host)
 	for _, address := range addresses {
-		if address = address.Unmap(); isPublic(address) {
+		if address = address.Unmap(); public.SafeAddr(address) == nil {
 			var response *http.Response
 			if response, err = p.send(request, host, address); err == nil {
 				response.Request = request
@@ -51,7 +52,7 @@ func (p *publicOnly) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // send makes the request to one address, while the site and its certificate still answer for host.
-func (p *publicOnly) send(request *http.Request, host string, address netip.Addr) (*http.Response, error) {
+func (p publicOnly) send(request *http.Request, host string, address netip.Addr) (*http.Response, error) {
 	var proxy *url.URL
 	if p.base.Proxy != nil {
 		var err error
@@ -82,28 +83,5 @@ func (p *publicOnly) send(request *http.Request, host string, address netip.Addr
 
 var defaultPorts = map[string]string{"http": "80", "https": "443"}
 
-// globalIPv6 leaves out NAT64, IPv4-compatible, site-local and all other special blocks at once.
-var globalIPv6 = netip.MustParsePrefix("2000::/3")
-
-// reserved holds the blocks that are not public although netip calls them global unicast.
-var reserved = []netip.Prefix{
-	netip.MustParsePrefix("0.0.0.0/8"),        // this network
-	netip.MustParsePrefix("100.64.0.0/10"),    // carrier-grade NAT, and VPNs such as Tailscale
-	netip.MustParsePrefix("168.63.129.16/32"), // Azure's host agent
-	netip.MustParsePrefix("192.0.0.0/24"),     // protocol assignments
-	netip.MustParsePrefix("192.0.2.0/24"),     // documentation
-	netip.MustParsePrefix("192.88.99.0/24"),   // 6to4 relays
-	netip.MustParsePrefix("198.18.0.0/15"),    // benchmarks
-	netip.MustParsePrefix("198.51.100.0/24"),  // documentation
-	netip.MustParsePrefix("203.0.113.0/24"),   // documentation
-	netip.MustParsePrefix("240.0.0.0/4"),      // future use
-	netip.MustParsePrefix("2001::/23"),        // protocol assignments, such as Teredo, which embeds an IPv4 address
-	netip.MustParsePrefix("2001:db8::/32"),    // documentation
-	netip.MustParsePrefix("2002::/16"),        // 6to4, which embeds an IPv4 address
-	netip.MustParsePrefix("3fff::/20"),        // documentation
-}
-
-func isPublic(address netip.Addr) bool {
-	return address.IsGlobalUnicast() && !address.IsPrivate() && (address.Is4() || globalIPv6.Contains(address)) &&
-		!slices.ContainsFunc(reserved, func(block netip.Prefix) bool { return block.Contains(address) })
-}
+// public refuses the address blocks that IANA has set aside, and Azure's host agent, which lies in none of them.
+var public = ssrf.New(ssrf.WithDeniedV4Prefixes(netip.MustParsePrefix("168.63.129.16/32")))

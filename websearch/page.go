@@ -10,15 +10,20 @@ import (
 	"time"
 
 	"golang.org/x/net/html/charset"
+
+	"codex-adapter/internal/outbound"
 )
 
 const pageTimeout = 30 * time.Second
 
 // open returns a public page's address and text.
-func (s *Searcher) open(ctx context.Context, limits domains, address string) (string, error) {
+func (s *Session) open(ctx context.Context, address string) (string, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, pageTimeout, fmt.Errorf("it did not load within %v", pageTimeout))
 	defer cancel()
-	page, err := fetch(ctx, &http.Client{Transport: limited{s.pages, limits}}, address, http.Header{"Accept": {"text/markdown, text/html;q=0.9, */*;q=0.5"}}, nil)
+	guard := s.pages
+	guard.limits = s.limits
+	header := http.Header{"Accept": {"text/markdown, text/html;q=0.9, */*;q=0.5"}}
+	page, err := fetch(ctx, &http.Client{Transport: guard}, outbound.Call{URL: address, Header: header}, nil)
 	if err != nil {
 		return "", err
 	}

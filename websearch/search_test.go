@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"codex-adapter/internal/outbound"
 	"codex-adapter/internal/turn"
 )
 
@@ -61,6 +62,10 @@ func (s *service) RoundTrip(r *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
+func newSearcher(s Settings, web http.RoundTripper) *Searcher {
+	return &Searcher{settings: s, backends: outbound.NoRedirects(web)}
+}
+
 func signedIn(live bool) Caller {
 	return Caller{ChatGPTURL: "https://chatgpt.example/codex", Model: "gpt-x", Live: live, Header: http.Header{
 		"Authorization": {"Bearer " + secret}, "Chatgpt-Account-Id": {"acct"}, "Originator": {"cli"}, "User-Agent": {"codex/1"},
@@ -76,7 +81,7 @@ func searches(queries ...string) (calls []turn.Call) {
 }
 
 func searchOnce(t *testing.T, s Settings, web http.RoundTripper, caller Caller) (text string, failed bool) {
-	result := New(s, web).NewSession(caller, nil).Run(t.Context(), searches("go lang"))[0]
+	result := newSearcher(s, web).NewSession(caller, nil).Run(t.Context(), searches("go lang"))[0]
 	return result.Evidence.Text.String(), result.Shown.Failed
 }
 
@@ -189,6 +194,9 @@ func TestFailuresAreToolErrors(t *testing.T) {
 	}
 	check("duckduckgo", 202, "", "proof of a human")
 	check("duckduckgo", 200, `<form id="challenge-form">`, "proof of a human")
+	check("chatgpt", 401, "", `HTTP 401 Unauthorized: run "codex login"`)
+	check("tavily", 432, "", "HTTP 432: the plan's credits")
+	check("brave", 422, "", "check search.key")
 	check("searxng", 403, "", "search.formats")
 	check("searxng", 200, `{"results":[],"unresponsive_engines":[["google","CAPTCHA"]]}`, "CAPTCHA")
 }
@@ -226,7 +234,7 @@ func TestRoundRunsInParallelUpToItsBound(t *testing.T) {
 		fmt.Fprintf(w, `<a class="result__a">about %s</a>`, r.FormValue("q"))
 	}}
 	queries := []string{"go 2025", "go 2026", "2025 go", "go news 2025", "го", "囲碁", "c++", "c#", " GO\t2025", "one too many"}
-	results := New(Settings{}, web).NewSession(Caller{}, nil).Run(t.Context(), searches(queries...))
+	results := newSearcher(Settings{}, web).NewSession(Caller{}, nil).Run(t.Context(), searches(queries...))
 	for i, query := range queries[:maxCallsPerRound] {
 		if text := results[i].Evidence.Text.String(); results[i].Shown != (turn.Search{Query: query}) || !strings.Contains(text, "about "+query+"\n") {
 			t.Errorf("%q shows as %+v and reads %q", query, results[i].Shown, text)
@@ -239,13 +247,13 @@ func TestRoundRunsInParallelUpToItsBound(t *testing.T) {
 
 func TestRepeatsAreAnsweredFromTheFirst(t *testing.T) {
 	stored := func(query string, status int) turn.Item {
-		result := New(Settings{}, answering(status, duckResults)).NewSession(Caller{}, nil).Run(t.Context(), searches(query))[0]
+		result := newSearcher(Settings{}, answering(status, duckResults)).NewSession(Caller{}, nil).Run(t.Context(), searches(query))[0]
 		return turn.Item{Type: turn.ItemWebSearchCall, Sealed: result.Evidence.Seal()}
 	}
 	history := []turn.Item{stored("last turn", 200), {Type: turn.ItemMessage, Role: turn.RoleUser},
 		stored("this turn", 200), stored("failed", 500), {Type: turn.ItemWebSearchCall}, {Type: turn.ItemFunctionOutput}}
 	web := answering(200, duckResults)
-	session := New(Settings{}, web).NewSession(Caller{}, history)
+	session := newSearcher(Settings{}, web).NewSession(Caller{}, history)
 	for _, round := range []struct {
 		query    string
 		requests int
@@ -271,7 +279,7 @@ func TestBadCallsAreRefusedAndStayReplayable(t *testing.T) {
 		{"open_page", `{"url":"https://go.example"}`, `{"url":"https://go.example"}`, "does not allow live"},
 	} {
 		web := answering(200, duckResults)
-		result := New(Settings{}, web).NewSession(Caller{}, nil).Run(t.Context(), []turn.Call{{Name: c.name, Arguments: c.arguments, State: turn.JSON(`"sig"`)}})[0]
+		result := newSearcher(Settings{}, web).NewSession(Caller{}, nil).Run(t.Context(), []turn.Call{{Name: c.name, Arguments: c.arguments, State: turn.JSON(`"sig"`)}})[0]
 		e := result.Evidence
 		if len(web.requests) > 0 || !result.Shown.Failed || e.Tool != c.name || e.Arguments.String() != c.stored || string(e.State) != `"sig"` || !strings.Contains(e.Text.String(), c.want) {
 			t.Errorf("%s %s: %+v", c.name, c.arguments, result)
@@ -301,7 +309,7 @@ func TestFunctions(t *testing.T) {
 
 func TestAnswer(t *testing.T) {
 	web := answering(200, `{"output":"found it"}`)
-	searcher := New(Settings{}, web)
+	searcher := newSearcher(Settings{}, web)
 	reply, err := searcher.Answer(t.Context(), signedIn(true), []byte(`{"id":"PRIVATE","model":"PRIVATE","input":[{"text":"PRIVATE"}],
 		"commands":{"search_query":[{"q":"go","domains":["a.example"]}],"open":[{"ref_id":"https://go.example"}],"weather":[{"location":"PRIVATE"}],"response_length":"short"},
 		"settings":{"external_web_access":"indexed"}}`))

@@ -1,9 +1,11 @@
 package websearch
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 	"sync"
 
@@ -21,10 +23,13 @@ const (
 
 // Session serves the calls of one of Codex's requests. It is not safe for concurrent use.
 type Session struct {
-	searcher *Searcher
-	caller   Caller
-	rounds   int
-	known    map[lookup]string // what succeeded since the user last spoke
+	*Searcher
+	caller Caller
+	rounds int
+	known  map[lookup]*string // the answers since the user last spoke
+
+	limits    domains
+	limitsErr error // filters that cannot be read allow nothing
 }
 
 // Result is the outcome of one call.
@@ -37,13 +42,17 @@ type Result struct {
 
 // NewSession begins serving a request whose input is history.
 func (s *Searcher) NewSession(caller Caller, history []turn.Item) *Session {
-	session := &Session{searcher: s, caller: caller, known: map[lookup]string{}}
+	session := &Session{Searcher: s, caller: caller, known: map[lookup]*string{}}
+	if len(caller.Filters) > 0 {
+		session.limitsErr = json.Unmarshal(caller.Filters, &session.limits)
+	}
 	for i := len(history) - 1; i >= 0 && history[i].Role != turn.RoleUser; i-- {
 		if history[i].Type != turn.ItemWebSearchCall {
 			continue
 		}
-		if evidence, ok := turn.Open(history[i].Sealed); ok && evidence.Tool != "" {
-			session.remember(readLookup(evidence.Tool, evidence.Arguments.String()), evidence.Text.String())
+		evidence, ok := turn.Open(history[i].Sealed)
+		if text := evidence.Text.String(); ok && evidence.Tool != "" && !failed(text) {
+			session.known[readLookup(evidence.Tool, evidence.Arguments.String()).key()] = &text
 		}
 	}
 	return session
@@ -75,37 +84,23 @@ func (s *Session) Run(ctx context.Context, calls []turn.Call) []Result {
 }
 
 // lookUp returns what the model reads for each lookup. Repeats share the first one's answer.
-func (s *Session) lookUp(ctx context.Context, lookups []lookup) []string {
-	texts := make([]string, len(lookups))
-	first := map[lookup]int{}
+func (s *Session) lookUp(ctx context.Context, lookups []lookup) (texts []string) {
+	maps.DeleteFunc(s.known, func(_ lookup, text *string) bool { return failed(*text) }) // a new round may try again
+	full := len(s.known) + maxCallsPerRound
 	var running sync.WaitGroup
-	for i, l := range lookups {
-		if _, repeated := first[l.key()]; repeated {
-			continue
-		}
-		if text, ok := s.known[l.key()]; ok {
-			texts[i] = text
-		} else if len(first) == maxCallsPerRound {
-			texts[i] = toolError("this call was not run, because at most %d run at a time", maxCallsPerRound)
-		} else {
-			first[l.key()] = i
-			running.Go(func() { texts[i] = s.serve(ctx, l) })
+	for _, l := range lookups {
+		if s.known[l.key()] == nil && len(s.known) < full {
+			text := new(string)
+			s.known[l.key()] = text
+			running.Go(func() { *text = s.serve(ctx, l) })
 		}
 	}
 	running.Wait()
-	for i, l := range lookups {
-		if original, ran := first[l.key()]; ran {
-			texts[i] = texts[original]
-			s.remember(l, texts[i])
-		}
+	notRun := toolError("this call was not run, because at most %d run at a time", maxCallsPerRound)
+	for _, l := range lookups {
+		texts = append(texts, *cmp.Or(s.known[l.key()], &notRun))
 	}
 	return texts
-}
-
-func (s *Session) remember(l lookup, text string) {
-	if !failed(text) {
-		s.known[l.key()] = text
-	}
 }
 
 func (s *Session) serve(ctx context.Context, l lookup) (text string) {
@@ -115,23 +110,22 @@ func (s *Session) serve(ctx context.Context, l lookup) (text string) {
 			text = toolError("the adapter failed: %v", cause)
 		}
 	}()
-	limits, err := readDomains(s.caller.Filters)
 	switch {
-	case err != nil:
-		return toolError("Codex's search filters cannot be read: %v", err)
+	case s.limitsErr != nil:
+		return toolError("Codex's search filters cannot be read: %v", s.limitsErr)
 	case l.page && !s.caller.Live:
 		return toolError("pages cannot be opened, because Codex does not allow live web access")
 	case l.target == "" || len(l.target) > maxTargetBytes:
 		return toolError("%q must be a string of 1 to %d bytes", l.parameter(), maxTargetBytes)
 	case l.page:
-		page, err := s.searcher.open(ctx, limits, l.target)
+		page, err := s.open(ctx, l.target)
 		if err != nil {
 			// The cause can quote the site, such as the address that it redirected to.
 			return toolError("the page could not be opened.\n%s", untrusted(err.Error(), maxExcerptBytes))
 		}
 		return untrusted(page, maxPageBytes)
 	}
-	found, err := s.searcher.search(ctx, s.caller, limits, l.target)
+	found, err := s.search(ctx, l.target)
 	if err != nil {
 		return toolError("the search failed. %s", trim(display.Words(err.Error()), maxExcerptBytes))
 	}

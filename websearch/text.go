@@ -26,14 +26,14 @@ type hit struct {
 }
 
 // list writes out the hits in permitted domains. Engines take "site:" only as a hint.
-func (q query) list(hits []hit) string {
-	hits = slices.DeleteFunc(hits, func(h hit) bool { return !q.limits.permit(h.URL) })
-	var list []string
+func list(hits []hit, limits domains) string {
+	hits = slices.DeleteFunc(hits, func(h hit) bool { return !limits.permit(h.URL) })
+	var entries []string
 	for i, h := range hits[:min(len(hits), maxHits)] {
-		list = append(list, fmt.Sprintf("%d. %s\n%s\n%s", i+1,
+		entries = append(entries, fmt.Sprintf("%d. %s\n%s\n%s", i+1,
 			trim(display.Words(h.Title), maxTitleBytes), trim(display.Words(h.URL), maxTargetBytes), trim(display.Words(h.Excerpt), maxExcerptBytes)))
 	}
-	return strings.Join(list, "\n\n")
+	return strings.Join(entries, "\n\n")
 }
 
 // untrusted marks text from the web as data. The tag is chosen after the text was written, so the text cannot

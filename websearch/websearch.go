@@ -12,17 +12,20 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"codex-adapter/internal/outbound"
 	"codex-adapter/internal/turn"
+	"codex-adapter/internal/version"
 )
 
 const (
 	searchFunction = "web_search"
 	openFunction   = "open_page"
 
-	defaultTimeout = time.Minute
+	defaultTimeout   = time.Minute
+	maxDownloadBytes = 5 << 20
 )
 
 // Functions returns what stands in for Codex's hosted tool. Pages can be opened only with live access.
@@ -92,27 +95,23 @@ type Caller struct {
 	Filters turn.JSON
 }
 
-func (c Caller) signedIn() bool { return outbound.UsesChatGPT(c.Header) }
-
 // Searcher reaches the back ends and the web. It is safe for concurrent use.
 type Searcher struct {
 	settings Settings
 	backends *http.Client
-	pages    *publicOnly
+	pages    publicOnly
 }
 
-// New returns a Searcher. Pages can be opened only if transport is an *http.Transport, because no other kind
-// can be held to a checked address.
-func New(s Settings, transport http.RoundTripper) *Searcher {
-	base, _ := transport.(*http.Transport)
-	return &Searcher{settings: s, backends: outbound.NoRedirects(transport), pages: &publicOnly{base: base, resolve: net.DefaultResolver.LookupNetIP}}
+// New returns a Searcher.
+func New(s Settings, transport *http.Transport) *Searcher {
+	return &Searcher{s, outbound.NoRedirects(transport), publicOnly{base: transport, resolve: net.DefaultResolver.LookupNetIP}}
 }
 
 // search returns the results of the first permitted back end that answers.
-func (s *Searcher) search(ctx context.Context, caller Caller, limits domains, words string) (string, error) {
+func (s *Session) search(ctx context.Context, words string) (string, error) {
 	var failures []error
-	for _, name := range s.permitted(caller) {
-		found, err := s.ask(ctx, name, query{words: words, limits: limits, caller: caller, settings: s.settings, client: s.backends})
+	for _, name := range s.permitted() {
+		found, err := s.ask(ctx, name, words)
 		if err == nil {
 			return found, nil
 		}
@@ -122,34 +121,54 @@ func (s *Searcher) search(ctx context.Context, caller Caller, limits domains, wo
 }
 
 // permitted lists the back ends that may see the caller's queries, in the order to try them.
-func (s *Searcher) permitted(caller Caller) []string {
+func (s *Session) permitted() []string {
 	switch {
 	case s.settings.Backend != "":
 		return []string{s.settings.Backend}
-	case !caller.signedIn():
+	case !outbound.UsesChatGPT(s.caller.Header):
 		return []string{duckDuckGo}
-	case caller.Live:
+	case s.caller.Live:
 		return []string{chatGPT, duckDuckGo}
 	}
 	return []string{chatGPT}
 }
 
-func (s *Searcher) ask(ctx context.Context, name string, q query) (string, error) {
+func (s *Session) ask(ctx context.Context, name, words string) (found string, err error) {
 	chosen, err := backendNamed(name, s.settings)
 	if err != nil {
 		return "", err
+	}
+	if name == chatGPT && !outbound.UsesChatGPT(s.caller.Header) {
+		return "", errors.New(`ChatGPT: this back end needs a ChatGPT login; run "codex login", or change search.backend in settings.toml`)
 	}
 	limit := cmp.Or(time.Duration(s.settings.TimeoutMS)*time.Millisecond, defaultTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer within %v; search.timeout_ms sets this limit", limit))
 	defer cancel()
 
-	q.url = cmp.Or(s.settings.URL, chosen.url)
-	found, err := chosen.search(ctx, q)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", chosen.title, err)
+	reply, err := fetch(ctx, s.backends, chosen.call(query{s, words, cmp.Or(s.settings.URL, chosen.url)}), chosen.hints)
+	if err == nil {
+		found, err = chosen.read(reply.Content, s.limits)
 	}
-	if found == "" {
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("%s: %w", chosen.title, err)
+	case found == "":
 		return chosen.title + " found no results.", nil
 	}
 	return "Results from " + chosen.title + ".\n" + untrusted(found, maxResultsBytes), nil
+}
+
+// fetch makes one request, which must be answered with status 200. hints say what other statuses mean.
+func fetch(ctx context.Context, client *http.Client, call outbound.Call, hints map[int]string) (outbound.Reply, error) {
+	call.Limit = maxDownloadBytes
+	call.Header.Set("User-Agent", cmp.Or(call.Header.Get("User-Agent"), "Mozilla/5.0 (compatible; codex-adapter/"+version.Adapter+")"))
+	reply, err := outbound.Fetch(ctx, client, call)
+	if reply.Response == nil || reply.StatusCode == http.StatusOK {
+		return reply, err
+	}
+	status := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", reply.StatusCode, http.StatusText(reply.StatusCode)))
+	if hint, ok := hints[reply.StatusCode]; ok {
+		status += ": " + hint
+	}
+	return reply, errors.New(status)
 }
