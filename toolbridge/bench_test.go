@@ -75,8 +75,7 @@ func BenchmarkFlatten(b *testing.B) {
 func BenchmarkTranslate500NewTools(b *testing.B) {
 	tools := turn.JSON(list(mcpTools(500)))
 	for b.Loop() {
-		_, err := translateList(tools)
-		equal(b, err, nil)
+		equal(b, translateList(tools).err, nil)
 	}
 }
 

@@ -25,28 +25,19 @@ type conversation struct {
 	role   turn.Role // of the last message
 
 	thoughts []turn.Block // held until the assistant says something, since a message of thoughts alone is refused
-	waiting  []turn.Block // the last calls; each holds its result in Content
-	calls    []pastCall
-	ids      map[string]callQueue // every id in use
+	waiting  []turn.Block // the last calls; one that brought its result holds it in Content
+
+	awaited map[string][]int // for every id in use, the places in blocks that await a result with that id
+	places  []int            // one for each call so far: the backing of awaited's lists
 }
-
-type pastCall struct {
-	result int // the place of its result in blocks
-	next   int // the next call of the same message with the same id, or noCall
-}
-
-// callQueue lists the calls, by their place in conversation.calls, that await a result with one id.
-type callQueue struct{ first, last int }
-
-const noCall = -1
 
 func newConversation(blocks, calls int) conversation {
 	const fillers = 2
 	return conversation{
-		blocks: make([]turn.Block, 0, blocks+fillers),
-		starts: make([]int, 0, blocks+fillers),
-		calls:  make([]pastCall, 0, calls),
-		ids:    make(map[string]callQueue, calls),
+		blocks:  make([]turn.Block, 0, blocks+fillers),
+		starts:  make([]int, 0, blocks+fillers),
+		awaited: make(map[string][]int, calls),
+		places:  make([]int, 0, calls),
 	}
 }
 
@@ -80,37 +71,10 @@ func (c *conversation) think(thought turn.Block) {
 	}
 }
 
-// call adds a call with its result, or with nil if that is still to come.
-func (c *conversation) call(call turn.Block, result []turn.Block) {
+// call adds a call. Its Content is its result, or nil if that is still to come.
+func (c *conversation) call(call turn.Block) {
 	c.turnTo(turn.RoleAssistant)
-	index := len(c.calls)
-	c.calls = append(c.calls, pastCall{next: noCall})
-	queue, taken := c.ids[call.CallID]
-	if result == nil {
-		result = interrupted
-		if taken && queue.first >= index-len(c.waiting) {
-			c.calls[queue.last].next = index
-		} else {
-			queue.first = index
-		}
-		c.ids[call.CallID] = callQueue{queue.first, index}
-	}
-	if taken || !isSafe(call.CallID, maxCallIDSize) {
-		call.CallID = c.mintID(index)
-	}
-	call.Content = result
 	c.waiting = append(c.waiting, call)
-}
-
-// mintID depends only on the calls so far, so a call has the same id in every later request.
-func (c *conversation) mintID(index int) string {
-	for attempt := 0; ; attempt++ {
-		id := "call_" + strconv.Itoa(index) + "_" + strconv.Itoa(attempt)
-		if _, taken := c.ids[id]; !taken {
-			c.ids[id] = callQueue{noCall, noCall}
-			return id
-		}
-	}
 }
 
 // closeCalls ends the assistant's message if it has calls.
@@ -122,27 +86,41 @@ func (c *conversation) closeCalls() {
 	c.blocks = append(c.blocks, c.waiting...)
 	c.turnTo(turn.RoleUser)
 	for i := range c.waiting {
-		call := &c.waiting[i]
-		c.blocks[first+i].Content = nil
-		c.calls[len(c.calls)-len(c.waiting)+i].result = len(c.blocks)
-		c.blocks = append(c.blocks, turn.Block{Type: turn.BlockResult, CallID: call.CallID, Name: call.Name, Content: call.Content})
+		call, index := &c.blocks[first+i], len(c.places)
+		c.places = append(c.places, len(c.blocks))
+		earlier, taken := c.awaited[call.CallID]
+		switch {
+		case call.Content != nil:
+		case len(earlier) > 0 && earlier[0] > first: // calls of one message that share an id are answered in order
+			call.Content, c.awaited[call.CallID] = interrupted, append(earlier, len(c.blocks))
+		default:
+			call.Content, c.awaited[call.CallID] = interrupted, slices.Clip(c.places[index:])
+		}
+		// A new id depends only on the calls so far, so a call has the same one in every later request.
+		for attempt := 0; taken || !isSafe(call.CallID, maxCallIDSize); attempt++ {
+			call.CallID = "call_" + strconv.Itoa(index) + "_" + strconv.Itoa(attempt)
+			if _, taken = c.awaited[call.CallID]; !taken {
+				c.awaited[call.CallID] = nil
+			}
+		}
+		result := turn.Block{Type: turn.BlockResult, CallID: call.CallID, Name: call.Name, Content: call.Content}
+		call.Content = nil
+		c.blocks = append(c.blocks, result)
 	}
 	c.waiting = c.waiting[:0]
 }
 
 // answer gives a call its result. It reports false if no call awaits one.
 func (c *conversation) answer(callID string, content []turn.Block) bool {
-	queue, known := c.ids[callID]
-	if !known || queue.first == noCall {
+	c.closeCalls()
+	places := c.awaited[callID]
+	if len(places) == 0 {
 		return false
 	}
-	c.closeCalls()
 	if len(content) == 0 {
 		content = noOutput
 	}
-	call := c.calls[queue.first]
-	c.blocks[call.result].Content = content
-	c.ids[callID] = callQueue{call.next, queue.last}
+	c.blocks[places[0]].Content, c.awaited[callID] = content, places[1:]
 	return true
 }
 

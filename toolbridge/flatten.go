@@ -18,9 +18,6 @@ type Options struct {
 	// Images says that the model can see. Otherwise each image becomes a note.
 	Images bool
 
-	// MaxTools is the most functions to offer. Zero means 128.
-	MaxTools int
-
 	// MaxImages is the most images to send; the oldest become notes. Zero means no limit.
 	MaxImages int
 
@@ -34,17 +31,16 @@ type Options struct {
 // Flatten makes the prompt for a request, which it does not modify. The prompt points into the request and into
 // memory that other turns share, so its bytes are read-only. Errors are *turn.Fault.
 func Flatten(request *turn.Request, options Options) (*turn.Prompt, *Toolbox, error) {
-	box, err := gatherTools(request, options)
-	if err != nil {
-		return nil, nil, turn.Faultf(turn.FaultPermanent, "Codex's tool list cannot be read: %v", err)
-	}
 	if !request.Compacts() && awaitsEncryptedTask(request.Items) {
 		return nil, nil, turn.Faultf(turn.FaultPermanent, "OpenAI encrypted this sub-agent's task, so %s cannot read it. "+
 			`Set multi_agent = "v1" under [native] in codex-adapter's settings.toml, restart Codex and begin a new thread.`, options.Maker)
 	}
 
-	prompt := &turn.Prompt{Controls: request.Controls}
+	box, prompt := newToolbox(request, options), &turn.Prompt{Controls: request.Controls}
 	prompt.System, prompt.Messages = flattenHistory(request, box, options)
-	box.offer(prompt, options) // after the history, which tells which tools are in use
+	if box.err != nil {
+		return nil, nil, turn.Faultf(turn.FaultPermanent, "Codex's tool list cannot be read: %v", box.err)
+	}
+	box.offer(prompt, options) // after the history, which loads tools and tells which are in use
 	return prompt, box, nil
 }

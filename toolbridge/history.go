@@ -85,7 +85,7 @@ func (h *history) addItem(item *turn.Item, position int) {
 	case turn.ItemFunctionOutput, turn.ItemCustomOutput:
 		h.addResult(item.CallID, item.Parts)
 	case turn.ItemToolSearchOutput:
-		h.addResult(item.CallID, []turn.Part{{Text: h.box.describeLoaded(item.Tools)}})
+		h.addResult(item.CallID, []turn.Part{{Text: h.box.load(item.Tools, position)}})
 	case turn.ItemWebSearchCall:
 		h.addSearch(item)
 	case turn.ItemCompaction, itemContextCompaction:
@@ -183,7 +183,7 @@ func (h *history) addCall(item *turn.Item, position int) {
 	default:
 		setArguments(&call, item.Arguments)
 	}
-	h.call(call, nil)
+	h.call(call)
 }
 
 // setArguments wraps what is not a JSON object. Providers parse past arguments, so one bad call would fail
@@ -226,16 +226,15 @@ func (h *history) addSearch(item *turn.Item) {
 		h.say(turn.RoleAssistant, textBlock(searchText(item.Object)))
 		return
 	}
-	call := turn.Block{Type: turn.BlockCall, Name: identity{name: envelope.Tool}.flatName()}
+	call := turn.Block{Type: turn.BlockCall, Name: identity{name: envelope.Tool}.flatName(), Content: noOutput}
 	setArguments(&call, envelope.Arguments)
 	if envelope.Maker == h.options.Maker {
 		call.State = envelope.State
 	}
-	evidence := noOutput
 	if !envelope.Text.IsBlank() {
-		evidence = []turn.Block{textBlock(envelope.Text)}
+		call.Content = []turn.Block{textBlock(envelope.Text)}
 	}
-	h.call(call, evidence)
+	h.call(call)
 	if envelope.EndsRound {
 		h.closeCalls()
 	}

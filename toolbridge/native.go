@@ -1,6 +1,7 @@
 package toolbridge
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -20,58 +21,48 @@ func ForNative(body []byte) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("preparing the thread for OpenAI: %w", err)
 	}
-	var out []byte
-	copied := 0 // how much of body has been dealt with
-	kept, previousEnd := 0, 0
-	for _, raw := range items {
-		start := cap(body) - cap(raw) // raw is a slice of body
-		lowered, changed, err := lowerItem(raw)
+	out := make([]byte, 0, len(body))
+	end, anyKept := 0, false
+	for i, raw := range items {
+		lowered, err := lowerItem(raw)
 		if err != nil {
 			return nil, fmt.Errorf("preparing an item for OpenAI: %w", err)
 		}
-		if changed && out == nil {
-			out = make([]byte, 0, len(body))
+		start := cap(body) - cap(raw) // raw is a slice of body
+		if i == 0 || anyKept && lowered != nil {
+			out = append(out, body[end:start]...) // all that precedes the list, or a comma
 		}
-		if previousEnd > 0 && (kept == 0 || lowered == nil) { // the comma before this item has to go
-			out, copied = append(out, body[copied:previousEnd]...), start
-		}
-		previousEnd = start + len(raw)
-		if changed {
-			out, copied = append(append(out, body[copied:start]...), lowered...), previousEnd
-		}
-		if lowered != nil {
-			kept++
-		}
+		out = append(out, lowered...)
+		end, anyKept = start+len(raw), anyKept || lowered != nil
 	}
-	if out == nil {
+	if out = append(out, body[end:]...); bytes.Equal(out, body) {
 		return body, nil
 	}
-	return append(out, body[copied:]...), nil
+	return out, nil
 }
 
 // lowerItem returns what OpenAI gets in an item's place, which is nil if it gets nothing.
-func lowerItem(raw turn.JSON) (lowered turn.JSON, changed bool, err error) {
+func lowerItem(raw turn.JSON) (turn.JSON, error) {
 	if !turn.HasEnvelope(raw) {
-		return raw, false, nil
+		return raw, nil
 	}
 	item, err := turn.ReadItem(raw)
 	if err != nil || !turn.IsEnvelope(item.Sealed) {
-		return raw, false, err // the mark is only part of some text
+		return raw, err // the mark is only part of some text
 	}
 	switch item.Type {
 	case turn.ItemReasoning:
-		return nil, true, nil
+		return nil, nil
 	case turn.ItemCompaction, itemContextCompaction:
-		return nativeMessage(turn.RoleUser, "input_text", compactionText(item.Sealed)), true, nil
+		return nativeMessage(turn.RoleUser, "input_text", compactionText(item.Sealed)), nil
 	case turn.ItemWebSearchCall:
 		text := searchText(item.Object)
 		if envelope, _ := turn.Open(item.Sealed); len(envelope.Text) > 0 {
 			text = slices.Concat(text, turn.Text(`\n`), envelope.Text)
 		}
-		return nativeMessage(turn.RoleAssistant, "output_text", text), true, nil
+		return nativeMessage(turn.RoleAssistant, "output_text", text), nil
 	}
-	lowered, err = sjson.DeleteBytes(raw, "encrypted_content")
-	return lowered, true, err
+	return sjson.DeleteBytes(raw, "encrypted_content")
 }
 
 func nativeMessage(role turn.Role, partType string, text []byte) turn.JSON {

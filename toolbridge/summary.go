@@ -34,7 +34,7 @@ type passage struct {
 	speaker speaker
 	tool    string // its name and a line break
 	text    turn.Text
-	cut     bool
+	mark    string // cutMark, once the text is cut
 }
 
 // size is how many bytes the passage takes in the transcript.
@@ -42,11 +42,7 @@ func (p *passage) size() int {
 	if len(p.text) == 0 {
 		return 0
 	}
-	size := len(p.speaker) + len(p.tool) + len(p.text)
-	if p.cut {
-		size += len(cutMark)
-	}
-	return size
+	return len(p.speaker) + len(p.tool) + len(p.text) + len(p.mark)
 }
 
 // SummaryPrompt asks for the summary that will replace a prompt's conversation. It fits in budgetTokens, or is the
@@ -61,61 +57,53 @@ func SummaryPrompt(prompt *turn.Prompt, budgetTokens int) *turn.Prompt {
 		Messages: []turn.Message{{Role: turn.RoleUser, Blocks: request}},
 		Controls: turn.Controls{Effort: prompt.Effort, CacheKey: prompt.CacheKey},
 	}
-	passages := transcribe(prompt.Messages)
+	passages, size := transcribe(prompt.Messages)
 	if budgetTokens > 0 {
-		trim(passages, budgetTokens-summary.Tokens())
+		size = trim(passages, size, budgetTokens-summary.Tokens())
 	}
-	text := make(turn.Text, 0, len(request[0].Text)+transcriptSize(passages))
+	text := make(turn.Text, 0, len(request[0].Text)+size)
 	text = append(text, summaryOpening...)
 	for _, p := range passages {
 		if len(p.text) > 0 {
-			text = append(append(append(text, p.speaker...), p.tool...), p.text...)
-			if p.cut {
-				text = append(text, cutMark...)
-			}
+			text = append(append(text, p.speaker...), p.tool...)
+			text = append(append(text, p.text...), p.mark...)
 		}
 	}
 	request[0].Text = append(text, summaryRequest...)
 	return summary
 }
 
-func transcribe(messages []turn.Message) (passages []passage) {
-	readable := func(block turn.Block) turn.Text {
+func transcribe(messages []turn.Message) (passages []passage, size int) {
+	add := func(by speaker, tool string, block turn.Block) {
+		p := passage{speaker: by, tool: tool, text: block.Text}
 		if block.Type == turn.BlockImage {
-			return turn.Text("[An image.]")
+			p.text = turn.Text("[An image.]")
 		}
-		return block.Text
+		passages, size = append(passages, p), size+p.size()
 	}
 	for _, message := range messages {
 		for _, block := range message.Blocks {
 			switch {
 			case block.Type == turn.BlockThought:
 			case block.Type == turn.BlockCall:
-				passages = append(passages, passage{speaker: byCall, tool: block.Name + `\n`, text: block.Text})
+				add(byCall, block.Name+`\n`, block)
 			case block.Type == turn.BlockResult:
 				for _, content := range block.Content {
-					passages = append(passages, passage{speaker: byTool, tool: block.Name + `\n`, text: readable(content)})
+					add(byTool, block.Name+`\n`, content)
 				}
 			case message.Role == turn.RoleAssistant:
-				passages = append(passages, passage{speaker: byAgent, text: block.Text})
+				add(byAgent, "", block)
 			default:
-				passages = append(passages, passage{speaker: byUser, text: readable(block)})
+				add(byUser, "", block)
 			}
 		}
 	}
-	return passages
-}
-
-func transcriptSize(passages []passage) (size int) {
-	for i := range passages {
-		size += passages[i].size()
-	}
-	return size
+	return passages, size
 }
 
 // trim cuts no more than it must, from the least valuable kind of passage to the most, oldest first.
-func trim(passages []passage, budgetTokens int) {
-	size := transcriptSize(passages)
+// It returns the size that is left.
+func trim(passages []passage, size, budgetTokens int) int {
 	budget := sort.Search(size+1, func(size int) bool { return turn.EstimateTokens(size) > budgetTokens }) - 1
 	for _, step := range []struct {
 		speaker speaker
@@ -124,11 +112,12 @@ func trim(passages []passage, budgetTokens int) {
 		for i := 0; i < len(passages) && size > budget; i++ {
 			// A cut has to save more than its mark takes.
 			if p := &passages[i]; p.speaker == step.speaker && (step.keep == 0 || len(p.text) > step.keep+len(cutMark)) {
+				room := len(p.text) - (size - budget) - len(cutMark)
 				size -= p.size()
-				room := budget - size - (p.size() - len(p.text)) - len(cutMark)
-				p.text, p.cut = p.text.Head(max(step.keep, room)), true
+				p.text, p.mark = p.text.Head(max(step.keep, room)), cutMark
 				size += p.size()
 			}
 		}
 	}
+	return size
 }

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	defaultMaxTools = 128
-	maxNamesInNote  = 200
-	mcpPrefix       = "mcp__"
+	maxTools       = 128
+	maxNamesInNote = 200
+	mcpPrefix      = "mcp__"
 )
 
 // Toolbox holds the tools of one request, and maps the model's calls back to them.
@@ -24,6 +24,8 @@ type Toolbox struct {
 	byName     map[string]int
 	byIdentity map[identity]int
 	webSearch  *turn.Tool
+	served     int   // how many entries, at the start, the adapter runs itself
+	err        error // of the first list that could not be read
 
 	unknownItems int
 }
@@ -34,67 +36,40 @@ type entry struct {
 	flat     string // the tool's flat name, unless another tool had that first
 	loadedAt int    // the position, from 1, of the last item that loaded it
 	usedAt   int    // and of the last that called it
+	unlisted bool   // there is no room for it in the prompt
 }
 
-// gatherTools collects the declared tools, then those that past searches loaded, so that the list only grows at its end.
-func gatherTools(request *turn.Request, options Options) (*Toolbox, error) {
-	declared, err := declaredLists(request)
-	if err != nil {
-		return nil, err
+// newToolbox collects the declared tools. Those that searches load come after, so the list only grows at its end.
+func newToolbox(request *turn.Request, options Options) *Toolbox {
+	declared := []*toolList{translations.translate(request.Tools)}
+	// Beside top-level tools, additional_tools items are leftovers from a GPT turn and name tools that Codex would
+	// no longer run.
+	if len(declared[0].tools) == 0 && declared[0].webSearch == nil {
+		for i := range request.Items {
+			if item := &request.Items[i]; item.Type == turn.ItemAdditionalTools {
+				declared = append(declared, translations.translate(item.Tools))
+			}
+		}
 	}
 	size := len(declared[len(declared)-1].tools)
-	box := &Toolbox{entries: make([]entry, 0, size), byName: make(map[string]int, size), byIdentity: make(map[identity]int, size)}
+	b := &Toolbox{entries: make([]entry, 0, size), byName: make(map[string]int, size), byIdentity: make(map[identity]int, size)}
 	for _, list := range declared {
-		box.webSearch = cmp.Or(list.webSearch, box.webSearch)
+		b.webSearch = cmp.Or(list.webSearch, b.webSearch)
 	}
-	box.addSearchFunctions(options) // first, so that they keep their names
+	if b.webSearch != nil && options.Search != nil {
+		for _, function := range options.Search(b.LiveWeb()) { // first, so that they keep their names
+			b.add(&tool{identity: identify(turn.ItemWebSearchCall, "", function.Name), function: function}, 0)
+		}
+		b.served = len(b.entries)
+	}
 	for _, list := range declared {
-		box.addList(list, 0)
+		b.addList(list, 0)
 	}
-	for i := range request.Items {
-		if item := &request.Items[i]; item.Type == turn.ItemToolSearchOutput {
-			list, err := translations.translate(item.Tools)
-			if err != nil {
-				return nil, err
-			}
-			box.addList(list, i+1)
-		}
-	}
-	return box, nil
-}
-
-// declaredLists returns one list or more. Beside top-level tools, additional_tools items are leftovers from a
-// GPT turn and name tools that Codex would no longer run.
-func declaredLists(request *turn.Request) ([]*toolList, error) {
-	list, err := translations.translate(request.Tools)
-	lists := []*toolList{list}
-	if len(list.tools) > 0 || list.webSearch != nil {
-		return lists, err
-	}
-	for i := 0; i < len(request.Items) && err == nil; i++ {
-		if item := &request.Items[i]; item.Type == turn.ItemAdditionalTools {
-			list, err = translations.translate(item.Tools)
-			lists = append(lists, list)
-		}
-	}
-	return lists, err
-}
-
-func (b *Toolbox) addSearchFunctions(options Options) {
-	var functions []turn.Function
-	switch {
-	case b.webSearch == nil:
-	case options.Search != nil:
-		functions = options.Search(b.LiveWeb())
-	case options.HostedSearch:
-		functions = []turn.Function{{Name: webSearchTool, Parameters: turn.JSON(querySchema)}}
-	}
-	for _, function := range functions {
-		b.add(&tool{identity: identify(turn.ItemWebSearchCall, "", function.Name), function: function}, 0)
-	}
+	return b
 }
 
 func (b *Toolbox) addList(list *toolList, loadedAt int) {
+	b.err = cmp.Or(b.err, list.err)
 	for i := range list.tools {
 		b.add(&list.tools[i], loadedAt)
 	}
@@ -128,9 +103,10 @@ func (b *Toolbox) use(id identity, position int) string {
 	return b.entries[i].flat
 }
 
-// describeLoaded is the result of a tool search. The definitions themselves are among the prompt's functions.
-func (b *Toolbox) describeLoaded(source turn.JSON) turn.Text {
-	list, _ := translations.translate(source) // gatherTools has reported any error
+// load adds the tools that a search found, and returns its result. Their definitions go among the prompt's functions.
+func (b *Toolbox) load(source turn.JSON, position int) turn.Text {
+	list := translations.translate(source)
+	b.addList(list, position)
 	if len(list.tools) == 0 {
 		return turn.Text("No tools matched.")
 	}
@@ -159,48 +135,40 @@ func (b *Toolbox) UnknownItems() int { return b.unknownItems }
 func (b *Toolbox) offer(prompt *turn.Prompt, options Options) {
 	offered := b.entries
 	if options.HostedSearch && b.webSearch != nil {
-		prompt.HostedSearch = b.webSearch.Raw
-		offered = slices.DeleteFunc(slices.Clone(offered), func(e entry) bool { return e.kind == turn.ItemWebSearchCall })
+		prompt.HostedSearch, offered = b.webSearch.Raw, offered[b.served:]
 	}
-	if limit := cmp.Or(max(options.MaxTools, 0), defaultMaxTools); len(offered) > limit {
-		var note turn.Text
-		offered, note = keepMostNeeded(offered, limit)
-		prompt.System = append(prompt.System, note)
+	if len(offered) > maxTools {
+		prompt.System = append(prompt.System, unlistSurplus(offered))
 	}
-	prompt.Functions = slices.Grow(prompt.Functions, len(offered))
+	prompt.Functions = slices.Grow(prompt.Functions, min(len(offered), maxTools))
 	for _, e := range offered {
-		prompt.Functions = append(prompt.Functions, turn.Function{Name: e.flat, Description: e.function.Description, Parameters: e.function.Parameters})
+		if !e.unlisted {
+			prompt.Functions = append(prompt.Functions, turn.Function{Name: e.flat, Description: e.function.Description, Parameters: e.function.Parameters})
+		}
 	}
 	if len(offered) == 0 && prompt.HostedSearch == nil {
 		prompt.ToolChoice, prompt.ParallelCalls = "", false // providers refuse them without tools
 	}
 }
 
-// keepMostNeeded prefers Codex's own tools, then the last used, then the last loaded, and keeps their order.
-// The note tells the model about the rest.
-func keepMostNeeded(entries []entry, limit int) (kept []entry, note turn.Text) {
-	ranked := make([]*entry, len(entries))
-	for i := range entries {
-		ranked[i] = &entries[i]
+// unlistSurplus keeps Codex's own tools, then the last used, then the last loaded. The note tells the model about the rest.
+func unlistSurplus(entries []entry) (note turn.Text) {
+	ranked := make([]int, len(entries))
+	for i := range ranked {
+		ranked[i] = i
 	}
-	slices.SortStableFunc(ranked, func(a, b *entry) int {
+	slices.SortStableFunc(ranked, func(i, j int) int {
+		a, b := &entries[i], &entries[j]
 		return cmp.Or(a.tier()-b.tier(), b.usedAt-a.usedAt, b.loadedAt-a.loadedAt)
 	})
-	needed := make(map[*entry]bool, limit)
-	for _, e := range ranked[:limit] {
-		needed[e] = true
+	var names []string
+	slices.Sort(ranked[maxTools:])
+	for _, i := range ranked[maxTools:] {
+		entries[i].unlisted, names = true, append(names, entries[i].flat)
 	}
-	var left []string
-	for i := range entries {
-		if needed[&entries[i]] {
-			kept = append(kept, entries[i])
-		} else if len(left) < maxNamesInNote {
-			left = append(left, entries[i].flat)
-		}
-	}
-	return kept, fmt.Appendf(nil, "You can be given at most %d tools, so %d more are not listed. Tell the user if the task needs one. "+
+	return fmt.Appendf(nil, "You can be given at most %d tools, so %d more are not listed. Tell the user if the task needs one. "+
 		"A tool that you call by name or find with a tool search is listed from then on. The unlisted tools include: %s",
-		limit, len(entries)-limit, strings.Join(left, ", "))
+		maxTools, len(names), strings.Join(names[:min(len(names), maxNamesInNote)], ", "))
 }
 
 func (id identity) tier() int {

@@ -12,7 +12,6 @@ import (
 const (
 	patchTool      = "apply_patch"
 	toolSearchTool = "tool_search"
-	webSearchTool  = "web_search"
 )
 
 // identity is how Codex knows a tool.
@@ -43,11 +42,13 @@ type toolList struct {
 	source    turn.JSON
 	tools     []tool
 	webSearch *turn.Tool
+	err       error // why the list cannot be read
 }
 
-func translateList(source turn.JSON) (*toolList, error) {
-	list := &toolList{source: bytes.Clone(source)} // the request's buffer is reused after the turn
-	declared, err := turn.ReadTools(list.source)
+func translateList(source turn.JSON) *toolList {
+	source = bytes.Clone(source) // the request's buffer is reused after the turn
+	declared, err := turn.ReadTools(source)
+	list := &toolList{source: source, err: err}
 	for _, entry := range declared {
 		switch entry.Type {
 		case "namespace":
@@ -64,7 +65,7 @@ func translateList(source turn.JSON) (*toolList, error) {
 			list.add("", entry)
 		}
 	}
-	return list, err
+	return list
 }
 
 func (l *toolList) add(namespace string, declared turn.Tool) {
@@ -75,9 +76,6 @@ func (l *toolList) add(namespace string, declared turn.Tool) {
 		t.function.Parameters, t.encrypted = safeSchema(declared.Parameters)
 	case "tool_search":
 		t.identity = identify(turn.ItemToolSearchCall, "", "")
-		if declared.Parameters == nil {
-			declared.Parameters = turn.JSON(querySchema)
-		}
 		t.function.Parameters, _ = safeSchema(declared.Parameters)
 	case "custom":
 		t.identity = identify(turn.ItemCustomCall, namespace, declared.Name)
@@ -89,11 +87,8 @@ func (l *toolList) add(namespace string, declared turn.Tool) {
 	l.tools = append(l.tools, t)
 }
 
-const (
-	inputSchema = `{"type":"object","properties":{"input":{"type":"string","description":"The whole input, as plain text."}},` +
-		`"required":["input"],"additionalProperties":false}`
-	querySchema = `{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}`
-)
+const inputSchema = `{"type":"object","properties":{"input":{"type":"string","description":"The whole input, as plain text."}},` +
+	`"required":["input"],"additionalProperties":false}`
 
 func describeCustom(declared turn.Tool) turn.Text {
 	if declared.Name == patchTool {
@@ -119,19 +114,16 @@ type listCache struct {
 
 var translations = listCache{seed: maphash.MakeSeed(), lists: map[uint64]*toolList{}}
 
-func (c *listCache) translate(source turn.JSON) (*toolList, error) {
+func (c *listCache) translate(source turn.JSON) *toolList {
 	key := maphash.Bytes(c.seed, source)
 	c.mutex.Lock()
 	list := c.lists[key]
 	c.mutex.Unlock()
-	if list != nil && bytes.Equal(list.source, source) {
-		return list, nil
-	}
-	list, err := translateList(source)
-	if err == nil {
+	if list == nil || !bytes.Equal(list.source, source) {
+		list = translateList(source)
 		c.keep(key, list)
 	}
-	return list, err
+	return list
 }
 
 // DropCache lets go of the translated tool lists.

@@ -13,30 +13,45 @@ import (
 
 func TestToolsOffered(t *testing.T) {
 	additional := `{"type":"additional_tools","role":"developer","tools":` + list(namespace("functions", function("exec")), namespace("clock", function("sleep"))) + `}`
-	fs := namespace("mcp__fs", function("a"), function("b"), function("c"), function("d"))
 	for name, c := range map[string]struct {
-		tools    string
-		items    []string
-		maxTools int
-		want     string
+		tools string
+		items []string
+		want  string
 	}{
-		"every kind":       {list(shellTool, patchEntry, searchTool, hostedTool, `{"type":"image_generation"}`, namespace("mcp__fs", function("read"))), nil, 0, "web_search exec_command apply_patch tool_search mcp__fs__read"},
-		"additional tools": {"null", []string{additional, additional}, 0, "exec clock__sleep"},
-		"GPT's leftovers":  {list(shellTool), []string{additional}, 0, "exec_command"},
-		"loaded, in order": {list(shellTool), []string{loaded("A", function("z")), loaded("B", function("y"), function("z"), shellTool)}, 0, "exec_command z y"},
-		"over the limit":   {list(fs, shellTool), []string{callWith("A", "mcp__fs", "d", "{}"), loaded("B", namespace("mcp__x", function("e")))}, 4, "mcp__fs__a mcp__fs__d exec_command mcp__x__e"},
+		"every kind":       {list(shellTool, patchEntry, searchTool, hostedTool, `{"type":"image_generation"}`, namespace("mcp__fs", function("read"))), nil, "web_search exec_command apply_patch tool_search mcp__fs__read"},
+		"additional tools": {"null", []string{additional, additional}, "exec clock__sleep"},
+		"GPT's leftovers":  {list(shellTool), []string{additional}, "exec_command"},
+		"loaded, in order": {list(shellTool), []string{loaded("A", function("z")), loaded("B", function("y"), function("z"), shellTool)}, "exec_command z y"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			options := testOptions
-			options.MaxTools = c.maxTools
-			prompt, _ := flatten(t, options, c.tools, c.items...)
+			prompt, _ := flatten(t, testOptions, c.tools, c.items...)
 			equal(t, names(prompt), c.want)
-			equal(t, strings.Contains(render(prompt), "include: mcp__fs__b, mcp__fs__c |"), c.maxTools > 0)
+			equal(t, len(prompt.System), 0)
 		})
 	}
 }
 
-func TestAtMost128ToolsByDefault(t *testing.T) {
+func TestUsedAndLoadedToolsStayListed(t *testing.T) {
+	fs := namespace("mcp__fs", function("a"), function("b"), function("c"), function("d"))
+	prompt, _ := flatten(t, testOptions, list(mcpTools(maxTools-4), fs, shellTool),
+		callWith("A", "mcp__fs", "d", "{}"), loaded("B", namespace("mcp__x", function("e"))))
+	prompt.Functions = prompt.Functions[maxTools-4:]
+	equal(t, names(prompt), "mcp__fs__a mcp__fs__d exec_command mcp__x__e")
+	equal(t, strings.Contains(render(prompt), "include: mcp__fs__b, mcp__fs__c |"), true)
+}
+
+func TestUnreadableToolListFailsEveryTurn(t *testing.T) {
+	const bad = `{"type":"function","name":"\x"}`
+	for _, request := range []*turn.Request{
+		readRequest(t, list(bad)), readRequest(t, list(bad)), readRequest(t, list(shellTool), loaded("A", bad)),
+		readRequest(t, "null", `{"type":"additional_tools","tools":`+list(bad)+`}`),
+	} {
+		_, _, err := Flatten(request, testOptions)
+		equal(t, strings.Contains(fmt.Sprint(err), "tool list cannot be read"), true)
+	}
+}
+
+func TestAtMost128Tools(t *testing.T) {
 	prompt, box := flatten(t, testOptions, list(mcpTools(200), shellTool))
 	equal(t, len(prompt.Functions), 128)
 	equal(t, prompt.Functions[127].Name, "exec_command")
@@ -59,7 +74,7 @@ func TestDescriptions(t *testing.T) {
 
 func TestSearchFunctions(t *testing.T) {
 	tools := list(function("web_search"), namespace("mcp__s", function("web_search")), hostedTool)
-	for _, options := range []Options{testOptions, {HostedSearch: true}} {
+	for _, options := range []Options{testOptions, {Search: testOptions.Search, HostedSearch: true}} {
 		prompt, box := flatten(t, options, tools)
 		equal(t, prompt.Functions[0].Name == "web_search", !options.HostedSearch)
 		equal(t, string(prompt.HostedSearch) == hostedTool, options.HostedSearch)
@@ -105,9 +120,9 @@ func TestCacheOwnsItsBytesAndIsBounded(t *testing.T) {
 			for i := range 30 {
 				source := fmt.Appendf(nil, `[{"type":"function","name":"f","description":"%d%400000d"}]`, worker, i)
 				again := turn.JSON(string(source))
-				_, _ = translations.translate(source)
+				translations.translate(source)
 				clear(source)
-				if got, _ := translations.translate(again); !strings.Contains(string(again), string(got.tools[0].function.Description)) {
+				if got := translations.translate(again); !strings.Contains(string(again), string(got.tools[0].function.Description)) {
 					t.Error("the translation changed with the request's buffer")
 				}
 			}
@@ -115,8 +130,8 @@ func TestCacheOwnsItsBytesAndIsBounded(t *testing.T) {
 	}
 	group.Wait()
 	equal(t, len(translations.lists) <= maxCachedBytes/400000, true)
-	first, _ := translations.translate(turn.JSON(list(shellTool)))
-	second, _ := translations.translate(turn.JSON(list(shellTool)))
+	first := translations.translate(turn.JSON(list(shellTool)))
+	second := translations.translate(turn.JSON(list(shellTool)))
 	equal(t, first, second)
 }
 
