@@ -163,6 +163,14 @@ func patchBody(lines []string, finished bool, made *repairs) ([]string, bool) {
 	return body, true
 }
 
+// markers holds the proper spelling of each marker, by the folded words that models write for it.
+var markers = map[string]string{
+	"beginpatch": beginPatch, "endpatch": endPatch, "endofpatch": endPatch, "endoffile": endOfFile,
+	"addfile": addFile, "createfile": addFile, "newfile": addFile,
+	"updatefile": updateFile, "modifyfile": updateFile, "editfile": updateFile,
+	"deletefile": deleteFile, "removefile": deleteFile, "moveto": moveTo,
+}
+
 // marker returns the proper spelling of a marker line, or "" for any other line. Content begins with a space, "+"
 // or "-", so it is never taken for one.
 func marker(line string) string {
@@ -170,32 +178,16 @@ func marker(line string) string {
 		return ""
 	}
 	words, path, _ := strings.Cut(line, ":")
+	proper := markers[fold(words)]
+	isBold := !strings.HasPrefix(line, "***") && proper != beginPatch && proper != endPatch // in a new file that lacks its "+"
+	if proper == "" || isBold {
+		return ""
+	}
 	path = strings.TrimSpace(path)
-	if bare := strings.TrimRight(path, "*"); len(path)-len(bare) > 1 {
-		path = strings.TrimSpace(bare)
+	if strings.HasSuffix(path, "**") {
+		path = strings.TrimSpace(strings.TrimRight(path, "*"))
 	}
-	words = fold(words)
-	switch {
-	case words == "beginpatch":
-		return beginPatch + path
-	case words == "endpatch" || words == "endofpatch":
-		return endPatch + path
-	case !strings.HasPrefix(line, "***"):
-		return "" // bold text, in a new file that lacks its "+"
-	}
-	switch words {
-	case "endoffile":
-		return endOfFile + path
-	case "addfile", "createfile", "newfile":
-		return addFile + path
-	case "updatefile", "modifyfile", "editfile":
-		return updateFile + path
-	case "deletefile", "removefile":
-		return deleteFile + path
-	case "moveto":
-		return moveTo + path
-	}
-	return ""
+	return proper + path
 }
 
 func hasMarker(lines []string, wanted string) bool {
@@ -214,17 +206,19 @@ func repairSections(body []string, made *repairs) []string {
 		for size < len(body) && marker(body[size]) == "" {
 			size++
 		}
-		lines := body[1:size]
 		switch {
 		case header == "":
 			header = body[0]
 		case header != strings.TrimSpace(body[0]):
 			made.note(repairPatchMarkers)
 		}
+		repair, name := repairHunkHeaders, repairPatchHunks
 		if strings.HasPrefix(header, addFile) {
-			lines = repairAddedLines(lines, made)
-		} else {
-			lines = repairHunkHeaders(lines, made)
+			repair, name = repairAddedLines, repairPatchAdded
+		}
+		lines := repair(body[1:size])
+		if !slices.Equal(lines, body[1:size]) {
+			made.note(name)
 		}
 		out, body = append(append(out, header), lines...), body[size:]
 	}
@@ -233,7 +227,7 @@ func repairSections(body []string, made *repairs) []string {
 
 // repairAddedLines supplies the "+" if it is missing from every line or only from empty ones. Any other mixture
 // might mean either.
-func repairAddedLines(written []string, made *repairs) []string {
+func repairAddedLines(written []string) []string {
 	lines := written
 	if len(lines) > 1 && strings.HasPrefix(lines[0], "@@") && strings.HasPrefix(lines[1], "+") {
 		lines = lines[1:]
@@ -249,10 +243,9 @@ func repairAddedLines(written []string, made *repairs) []string {
 			out[i], unmarked = "+"+line, unmarked || !isEmptyLine(line)
 		}
 	}
-	if unmarked && (marked || !isPlainContent(lines)) || slices.Equal(out, written) {
+	if unmarked && (marked || !isPlainContent(lines)) {
 		return written
 	}
-	made.note(repairPatchAdded)
 	return out
 }
 
@@ -263,15 +256,11 @@ func isPlainContent(lines []string) bool {
 }
 
 // repairHunkHeaders removes a unified diff's file names and line numbers, which Codex would look for in the file.
-func repairHunkHeaders(written []string, made *repairs) []string {
-	lines := written
+func repairHunkHeaders(lines []string) []string {
 	if startsFile(lines) {
 		lines = lines[2:]
 	}
-	if lines = withoutLineNumbers(lines); !slices.Equal(lines, written) {
-		made.note(repairPatchHunks)
-	}
-	return lines
+	return withoutLineNumbers(lines)
 }
 
 func isEmptyLine(line string) bool { return line == "" || line == "\r" }
