@@ -108,38 +108,43 @@ type fitter struct {
 	done     *repairs
 }
 
-// shape is what a schema allows, with its references and unions followed. No types means any.
+// typeSet has one bit for each jx.Type.
+type typeSet uint8
+
+const anyType = ^typeSet(0)
+
+var schemaTypes = map[string]jx.Type{
+	"string": jx.String, "number": jx.Number, "integer": jx.Number, "boolean": jx.Bool, "array": jx.Array, "object": jx.Object,
+}
+
+// shape is what a schema allows, with its references and unions followed.
 type shape struct {
-	types      []string
-	open       bool // some branch declares no type
+	types      typeSet
 	properties map[string]string
 	items      string
 }
 
-func (s *shape) wants(kind string) bool { return !s.open && slices.Contains(s.types, kind) }
-
-func (s *shape) wantsNumber() bool { return s.wants("number") || s.wants("integer") }
+func (s *shape) allows(kind jx.Type) bool { return s.types&(1<<kind) != 0 }
 
 func (f *fitter) fit(value, schema string, depth int) string {
 	if depth > maxDepth {
 		return value
 	}
 	s := f.shapeOf(schema, 0)
-	if value[0] == '"' && len(s.types) > 0 && !s.wants("string") {
+	if value[0] == '"' && !s.allows(jx.String) {
 		// Servers that parse a model's XML calls often leave every value a string.
-		inner := strings.TrimSpace(unquote(value))
-		if kind := jx.DecodeStr(inner).Next(); isJSON(inner) && s.wantsKind(kind) {
+		if inner := strings.TrimSpace(unquote(value)); isJSON(inner) && s.allows(jx.DecodeStr(inner).Next()) {
 			value = inner
 			f.done.note(repairType)
 		}
 	}
 	switch jx.DecodeStr(value).Next() {
 	case jx.Object:
-		return mapObject(value, func(key, member string) string { return f.fit(member, s.properties[key], depth+1) })
+		return mapValues(value, func(key, member string) string { return f.fit(member, s.properties[key], depth+1) })
 	case jx.Array:
-		return mapArray(value, func(element string) string { return f.fit(element, s.items, depth+1) })
+		return mapValues(value, func(_, element string) string { return f.fit(element, s.items, depth+1) })
 	case jx.Number:
-		if s.wants("string") && !s.wantsNumber() {
+		if s.allows(jx.String) && !s.allows(jx.Number) {
 			f.done.note(repairType)
 			return `"` + value + `"`
 		}
@@ -152,11 +157,6 @@ func (f *fitter) fit(value, schema string, depth int) string {
 	return value
 }
 
-func (s *shape) wantsKind(kind jx.Type) bool {
-	return kind == jx.Number && s.wantsNumber() || kind == jx.Bool && s.wants("boolean") ||
-		kind == jx.Array && s.wants("array") || kind == jx.Object && s.wants("object")
-}
-
 func (f *fitter) shapeOf(schema string, depth int) *shape {
 	if s := f.shapes[schema]; s != nil {
 		return s
@@ -164,33 +164,32 @@ func (f *fitter) shapeOf(schema string, depth int) *shape {
 	o := parseObject(schema)
 	s := &shape{properties: parseObject(o.values["properties"]).values, items: o.values["items"]}
 	f.shapes[schema] = s // before its branches, which may lead back to it
-	for _, kind := range elements(o.values["type"]) {
-		s.types = append(s.types, unquote(kind))
+	for _, name := range elements(o.values["type"]) {
+		s.types |= 1 << schemaTypes[unquote(name)] // "null" reads as jx.Invalid, so no string becomes a null
 	}
-	if len(s.types) > 0 {
+	if s.types != 0 {
 		return s
 	}
 	branches := slices.Concat(elements(o.values["anyOf"]), elements(o.values["oneOf"]), elements(f.document.resolve(unquote(o.values["$ref"]))))
-	s.open = len(branches) == 0 || depth > maxDepth
-	for i := 0; i < len(branches) && !s.open; i++ {
-		s.admit(f.shapeOf(branches[i], depth+1))
+	if len(branches) == 0 || depth > maxDepth {
+		s.types, branches = anyType, nil
+	}
+	for _, branch := range branches {
+		s.admit(f.shapeOf(branch, depth+1))
 	}
 	return s
 }
 
 // admit widens s by one branch of a union. Where two branches could describe a value's inside, neither does.
 func (s *shape) admit(branch *shape) {
-	s.open = branch.open
-	for _, kind := range branch.types {
-		if slices.Contains(s.types, kind) {
-			s.properties, s.items = nil, ""
-			continue
-		}
-		s.types, s.items = append(s.types, kind), cmp.Or(s.items, branch.items)
-		if kind == "object" {
-			s.properties = branch.properties
-		}
+	if branch.allows(jx.Object) {
+		s.properties = branch.properties
 	}
+	s.items = cmp.Or(s.items, branch.items)
+	if s.types&branch.types != 0 || branch.types == anyType {
+		s.properties, s.items = nil, ""
+	}
+	s.types |= branch.types
 }
 
 // wholeNumber writes 1000.0 and 1e3 as 1000, and leaves any other number as it is.

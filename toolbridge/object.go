@@ -1,7 +1,6 @@
 package toolbridge
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -67,26 +66,18 @@ func (o *object) String() string {
 	return "{" + strings.Join(members, ",") + "}"
 }
 
-// mapObject replaces each value of an object.
-func mapObject(source string, change func(key, value string) string) string {
-	o := parseObject(source)
-	for key, value := range o.members {
-		o.set(key, change(key, value))
-	}
-	return o.String()
-}
-
-// mapArray replaces each element of an array. An unchanged array keeps its bytes.
-func mapArray(source string, change func(element string) string) string {
-	before := elements(source)
-	after := make([]string, len(before))
-	for i, element := range before {
-		after[i] = change(element)
-	}
-	if slices.Equal(before, after) {
-		return source
-	}
-	return array(after)
+// mapValues replaces each value of an object or an array. All else keeps its bytes.
+func mapValues(source string, change func(key, value string) string) string {
+	var out []byte
+	copied := 0
+	gjson.Parse(source).ForEach(func(key, value gjson.Result) bool {
+		if changed := change(key.Str, value.Raw); changed != value.Raw {
+			out = append(append(out, source[copied:value.Index]...), changed...)
+			copied = value.Index + len(value.Raw)
+		}
+		return true
+	})
+	return string(out) + source[copied:]
 }
 
 // elements returns the encoded elements of an array. Any other value is its own only element.

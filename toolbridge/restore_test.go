@@ -47,6 +47,7 @@ func TestArguments(t *testing.T) {
 		{"typed", `{"n":12345678901234567890123,"x":[1e-400,1e400,1.00000000000000000001],"either":1,"open":1,"b":"yes"}`, "", ""},
 		{"typed", `{"s":4.10,"list":[1]}`, `{"s":"4.10","list":["1"]}`, repairType},
 		{"typed", `{"n":"4","b":"true","list":"[\"a\"]","s":"1","either":"1"}`, `{"n":4,"b":true,"list":["a"],"s":"1","either":"1"}`, repairType},
+		{"typed", ` { "s": 1, "list": [ "a", 2 ], "n": "null" }`, `{ "s": "1", "list": [ "a", "2" ], "n": "null" }`, repairType},
 		{"exec_command", " ", "{}", repairEmpty},
 		{"exec_command", `"{\"cmd\":\"ls\"}"`, `{"cmd":"ls"}`, repairWrapper},
 		{"exec_command", "```json\n{\"cmd\":\"ls\"}\n```", `{"cmd":"ls"}`, repairWrapper},
@@ -68,6 +69,15 @@ func TestArguments(t *testing.T) {
 		equal(t, err, nil)
 		equal(t, got.Arguments, c.want)
 		equal(t, strings.Join(repairs, " "), c.repairs)
+	}
+}
+
+func TestValuesThatAnOpenBranchAllowsAreLeftAlone(t *testing.T) {
+	const texts, written = `{"type":"array","items":{"type":"string"}}`, `{"a":[1]}`
+	for _, branches := range []string{list(texts, "{}"), list("{}", texts)} {
+		_, box := flatten(t, testOptions, `[{"type":"function","name":"f","parameters":{"properties":{"a":{"anyOf":`+branches+`}}}}]`)
+		got, _, _ := box.Restore(turn.Call{Name: "f", Arguments: written})
+		equal(t, got.Arguments, written)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -119,14 +118,14 @@ func mergeRequired(root *object, branches []*object, allHold bool) {
 
 // rewrite removes what strict providers refuse from a schema, or from each of a list of schemas.
 func (d *schemaDocument) rewrite(schema string, depth int) string {
-	nested := func(schema string) string { return d.rewrite(schema, depth+1) }
+	nested := func(_, schema string) string { return d.rewrite(schema, depth+1) }
 	switch {
 	case schema[0] != '{' && schema[0] != '[':
 		return schema
 	case depth > maxDepth:
 		return "{}"
 	case schema[0] == '[':
-		return mapArray(schema, nested)
+		return mapValues(schema, nested)
 	}
 	defer d.leave(len(d.inlining))
 	o := parseObject(schema)
@@ -150,10 +149,13 @@ func (d *schemaDocument) rewrite(schema string, depth int) string {
 				o.take(keyword)
 			}
 		case "properties", "patternProperties", "dependentSchemas", "$defs", "definitions":
-			o.set(keyword, mapObject(value, func(_, schema string) string { return nested(schema) }))
+			if value[0] != '{' {
+				value = "{}"
+			}
+			o.set(keyword, mapValues(value, nested))
 		case "items", "prefixItems", "additionalItems", "contains", "additionalProperties", "propertyNames",
 			"allOf", "anyOf", "oneOf", "not", "if", "then", "else":
-			o.set(keyword, nested(value))
+			o.set(keyword, nested(keyword, value))
 		}
 	}
 	return o.String()
@@ -192,12 +194,9 @@ func (d *schemaDocument) resolve(ref string) string {
 	}
 	step = strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~")
 	if d.children[parent] == nil {
-		container := d.resolve(parent)
-		d.children[parent] = parseObject(container).values
-		if gjson.Parse(container).IsArray() {
-			for i, element := range elements(container) {
-				d.children[parent][strconv.Itoa(i)] = element
-			}
+		d.children[parent] = map[string]string{}
+		for key, child := range gjson.Parse(d.resolve(parent)).ForEach {
+			d.children[parent][key.String()] = child.Raw
 		}
 	}
 	return d.children[parent][step]
