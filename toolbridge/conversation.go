@@ -21,7 +21,7 @@ var (
 // is filled when that result comes. So calls and results are always paired, with nothing between them.
 type conversation struct {
 	blocks []turn.Block
-	starts []int     // where each message begins in blocks; the first is the user's
+	starts []int32   // where each message begins in blocks; the first is the user's
 	role   turn.Role // of the last message
 
 	thoughts []turn.Block // held until the assistant says something, since a message of thoughts alone is refused
@@ -35,7 +35,7 @@ func newConversation(blocks, calls int) conversation {
 	const fillers = 2
 	return conversation{
 		blocks:  make([]turn.Block, 0, blocks+fillers),
-		starts:  make([]int, 0, blocks+fillers),
+		starts:  make([]int32, 0, blocks+fillers),
 		awaited: make(map[string][]int, calls),
 		places:  make([]int, 0, calls),
 	}
@@ -55,7 +55,7 @@ func (c *conversation) turnTo(role turn.Role) {
 		c.starts, c.blocks = append(c.starts, 0), append(c.blocks, textBlock(turn.Text("[The conversation begins.]")))
 	}
 	if c.role != role {
-		c.role, c.starts = role, append(c.starts, len(c.blocks))
+		c.role, c.starts = role, append(c.starts, int32(len(c.blocks)))
 	}
 	if role == turn.RoleAssistant {
 		c.blocks = append(c.blocks, c.thoughts...)
@@ -90,24 +90,31 @@ func (c *conversation) closeCalls() {
 		c.places = append(c.places, len(c.blocks))
 		earlier, taken := c.awaited[call.CallID]
 		switch {
-		case call.Content != nil:
+		case call.Content != nil: // it brought its result
 		case len(earlier) > 0 && earlier[0] > first: // calls of one message that share an id are answered in order
 			call.Content, c.awaited[call.CallID] = interrupted, append(earlier, len(c.blocks))
 		default:
 			call.Content, c.awaited[call.CallID] = interrupted, slices.Clip(c.places[index:])
 		}
-		// A new id depends only on the calls so far, so a call has the same one in every later request.
-		for attempt := 0; taken || !isSafe(call.CallID, maxCallIDSize); attempt++ {
-			call.CallID = "call_" + strconv.Itoa(index) + "_" + strconv.Itoa(attempt)
-			if _, taken = c.awaited[call.CallID]; !taken {
-				c.awaited[call.CallID] = nil
-			}
+		if taken || !isSafe(call.CallID, maxCallIDSize) {
+			call.CallID = c.mintID(index)
 		}
 		result := turn.Block{Type: turn.BlockResult, CallID: call.CallID, Name: call.Name, Content: call.Content}
 		call.Content = nil
 		c.blocks = append(c.blocks, result)
 	}
 	c.waiting = c.waiting[:0]
+}
+
+// mintID depends only on the calls so far, so a call has the same id in every later request.
+func (c *conversation) mintID(index int) string {
+	for attempt := 0; ; attempt++ {
+		id := "call_" + strconv.Itoa(index) + "_" + strconv.Itoa(attempt)
+		if _, taken := c.awaited[id]; !taken {
+			c.awaited[id] = nil
+			return id
+		}
+	}
 }
 
 // answer gives a call its result. It reports false if no call awaits one.
@@ -131,7 +138,7 @@ func (c *conversation) finish() []turn.Message {
 	}
 	roles := [2]turn.Role{turn.RoleUser, turn.RoleAssistant}
 	messages := make([]turn.Message, len(c.starts))
-	end := len(c.blocks)
+	end := int32(len(c.blocks))
 	for i, start := range slices.Backward(c.starts) {
 		messages[i] = turn.Message{Role: roles[i%2], Blocks: c.blocks[start:end:end]}
 		end = start
