@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"net/http"
 	"os"
@@ -12,20 +11,20 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gofrs/flock"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"codex-adapter/internal/install"
 	"codex-adapter/internal/settings"
 	"codex-adapter/test/fake"
+	"codex-adapter/test/harness"
 )
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
 		"codex-adapter": main,
 		"codex":         standInCodex,
-		"systemctl":     standInSystemctl,
-		"launchctl":     standInLaunchctl,
+		"systemctl":     harness.Systemctl,
+		"launchctl":     harness.Launchctl,
 	})
 }
 
@@ -85,23 +84,16 @@ func setUpScript(env *testscript.Env) error {
 		env.Setenv(name, value)
 	}
 	env.Defer(func() { // a story that fails leaves its adapter behind
-		if running(home) {
+		if harness.Running(home) {
 			_, _ = install.Open(settings.Home(home)).Client().Stop(context.Background())
-			fake.Eventually(t, "the adapter's end", func() bool { return !running(home) })
+			fake.Eventually(t, "the adapter's end", func() bool { return !harness.Running(home) })
 		}
 	})
 	return os.MkdirAll(home, 0o700)
 }
 
-func running(home string) bool {
-	lock := flock.New(settings.Home(home).File("serving.lock"), flock.SetFlag(os.O_RDONLY))
-	defer lock.Close()
-	free, err := lock.TryLock()
-	return err == nil && !free
-}
-
 func answers(home string) bool {
-	return running(home) && install.Open(settings.Home(home)).Client().Hello(context.Background()) == nil
+	return harness.Running(home) && install.Open(settings.Home(home)).Client().Hello(context.Background()) == nil
 }
 
 func TestOutputIsSafeAndAligned(t *testing.T) {
@@ -118,12 +110,5 @@ func TestOutputIsSafeAndAligned(t *testing.T) {
 		if out.table(rows()); text.String() != want {
 			t.Errorf("got %q, want %q", text.String(), want)
 		}
-	}
-}
-
-func exitOn(err error) {
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"codex-adapter/internal/service"
 	"codex-adapter/internal/settings"
 	"codex-adapter/test/fake"
+	"codex-adapter/test/harness"
 )
 
 // machine is a Codex home after "setup --no-service".
@@ -96,8 +97,8 @@ func TestStoppingDrainsTurns(t *testing.T) {
 			} else {
 				_ = adapter.Process.Signal(os.Interrupt)
 			}
-			if err := stopper.Wait(); (err == nil) != drains || running(m.home) {
-				t.Errorf("it ended with %v, and running is %v", err, running(m.home))
+			if err := stopper.Wait(); (err == nil) != drains || harness.Running(m.home) {
+				t.Errorf("it ended with %v, and running is %v", err, harness.Running(m.home))
 			}
 			if text := <-reply; strings.Contains(text, "response.completed") != drains {
 				t.Errorf("the turn got %s", text)

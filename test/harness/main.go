@@ -58,6 +58,10 @@ func run(m Tests, withCodex bool) int {
 	if len(os.Args) == 2 && os.Args[1] == mcpArgument {
 		return serveMCP(os.Stdin, os.Stdout)
 	}
+	if filepath.Base(os.Args[0]) == "systemctl" {
+		Systemctl()
+		return 0
+	}
 	if os.Getenv(runVariable) != "" {
 		enterNamespace()
 		return m.Run()

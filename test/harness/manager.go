@@ -1,0 +1,160 @@
+package harness
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+	"howett.net/plist"
+
+	"codex-adapter/internal/service"
+	"codex-adapter/internal/settings"
+)
+
+// The stand-ins for the service managers work only when $MANAGER names them. They keep these files in $HOME:
+//
+//	calls    a line for each call
+//	pid      the job, while it is started
+//	enabled  present while systemd would start the job at login
+//	refuse   written by a test: the next call with this verb fails
+//	kill     written by a test: the next call with this verb kills its caller
+
+// UseManager puts the stand-in for systemctl on PATH. It works if kind is service.Systemd.
+func (w *World) UseManager(kind service.Kind) {
+	w.t.Helper()
+	self, err := os.Executable()
+	must(w.t, err)
+	must(w.t, os.Symlink(self, filepath.Join(w.Bin, "systemctl")))
+	w.Env["MANAGER"] = string(kind)
+}
+
+// Systemctl is the main function of a stand-in that really runs the unit that it is given, with no environment but the unit's own.
+func Systemctl() {
+	record(service.Systemd)
+	switch verb := os.Args[2]; verb {
+	case "is-active":
+		_, err := os.Stat(inHome("pid"))
+		exitOn(err)
+	case "is-enabled":
+		_, err := os.Stat(inHome("enabled"))
+		exitOn(err)
+	case "enable":
+		exitOn(os.WriteFile(inHome("enabled"), nil, 0o600))
+	case "disable":
+		exitOn(os.Remove(inHome("enabled")))
+	case "stop":
+		stopJob()
+	case "restart":
+		config, _ := os.UserConfigDir()
+		unit, err := os.ReadFile(filepath.Join(config, "systemd", "user", os.Args[3]))
+		exitOn(err)
+		words := func(key string) (words []string) {
+			line := regexp.MustCompile(`(?m)^` + key + `=.*`).Find(unit)
+			for _, quoted := range regexp.MustCompile(`"(\\.|[^"\\])*"`).FindAll(line, -1) {
+				word, _ := strconv.Unquote(strings.NewReplacer("%%", "%", "$$", "$").Replace(string(quoted)))
+				words = append(words, word)
+			}
+			return words
+		}
+		stopJob()
+		startJob(words("ExecStart"), words("Environment"))
+	}
+}
+
+// Launchctl is the same for an agent of launchd.
+func Launchctl() {
+	record(service.Launchd)
+	_, notLoaded := os.Stat(inHome("pid"))
+	switch verb := os.Args[1]; {
+	case verb == "print" && strings.Contains(os.Args[2], "codex-adapter"):
+		exitOn(notLoaded)
+	case verb == "bootout":
+		exitOn(notLoaded)
+		stopJob()
+	case verb == "bootstrap" && notLoaded == nil:
+		exitOn(errors.New("already loaded"))
+	case verb == "bootstrap":
+		var agent struct {
+			ProgramArguments     []string
+			EnvironmentVariables map[string]string
+		}
+		data, _ := os.ReadFile(os.Args[3])
+		_, err := plist.Unmarshal(data, &agent)
+		exitOn(err)
+		startJob(agent.ProgramArguments, []string{"CODEX_HOME=" + agent.EnvironmentVariables["CODEX_HOME"]})
+	}
+}
+
+func inHome(name string) string { return filepath.Join(os.Getenv("HOME"), name) }
+
+// record notes a call, and ends the program if the call is not to work.
+func record(manager service.Kind) {
+	if os.Getenv("MANAGER") != string(manager) {
+		os.Exit(1)
+	}
+	calls, err := os.OpenFile(inHome("calls"), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	exitOn(err)
+	fmt.Fprintln(calls, strings.Join(os.Args[1:], " "))
+	if ordered("refuse") {
+		exitOn(errors.New("the manager refuses"))
+	}
+	if ordered("kill") {
+		caller, _ := os.FindProcess(os.Getppid())
+		exitOn(caller.Kill())
+		os.Exit(1)
+	}
+}
+
+// ordered reports whether the file holds this call's verb, and then removes it.
+func ordered(file string) bool {
+	verb, _ := os.ReadFile(inHome(file))
+	return slices.Contains(os.Args, strings.TrimSpace(string(verb))) && os.Remove(inHome(file)) == nil
+}
+
+func startJob(command, environment []string) {
+	job := exec.Command(command[0], command[1:]...)
+	job.Dir, job.Env = os.Getenv("HOME"), environment
+	exitOn(job.Start())
+	exitOn(os.WriteFile(inHome("pid"), []byte(strconv.Itoa(job.Process.Pid)), 0o600))
+}
+
+// stopJob asks first and then kills, as the real managers do, though with less patience.
+func stopJob() {
+	text, _ := os.ReadFile(inHome("pid"))
+	pid, err := strconv.Atoi(string(text))
+	if err != nil {
+		return
+	}
+	job, _ := os.FindProcess(pid)
+	exitOn(job.Signal(syscall.SIGTERM))
+	force := time.AfterFunc(2*time.Second, func() { _ = job.Kill() })
+	defer force.Stop()
+	for Running(os.Getenv("CODEX_HOME")) {
+		time.Sleep(10 * time.Millisecond)
+	}
+	exitOn(os.Remove(inHome("pid")))
+}
+
+// Running reports whether an adapter of that Codex home is alive.
+func Running(home string) bool {
+	lock := flock.New(settings.Home(home).File("serving.lock"), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	free, err := lock.TryLock()
+	return err == nil && !free
+}
+
+func exitOn(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
