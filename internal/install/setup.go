@@ -36,6 +36,10 @@ type Outcome struct {
 	Serving        bool
 }
 
+// unfinishedFile exists from a setup's first change to its success. Without it, the next setup would take what
+// a killed one had stored, such as a new program, for what the running adapter was started with.
+const unfinishedFile = "setup-unfinished"
+
 // setup is one run of the command, with what it needs to go back.
 type setup struct {
 	*Installation
@@ -44,6 +48,7 @@ type setup struct {
 	before       Installation
 	beforeText   []byte // of settings.toml; nil if there was none
 	wasRunning   bool
+	resuming     bool // the last setup did not finish
 	revertBinary func() error
 	replaced     bool // the running adapter or its service has been touched
 }
@@ -60,7 +65,7 @@ func (in *Installation) Setup(ctx context.Context, options Options) (Outcome, er
 		return Outcome{}, err
 	}
 	defer unlock()
-	s := &setup{Installation: in, options: options, before: *in, wasRunning: in.running()}
+	s := &setup{Installation: in, options: options, before: *in, wasRunning: in.running(), resuming: exists(in.Home.File(unfinishedFile))}
 	s.before.Settings.Port = in.Served().Port // this shell may be asking for another
 	s.before.Service.Port = s.before.Settings.Port
 	if err := s.check(ctx); err != nil {
@@ -106,6 +111,9 @@ func (s *setup) check(ctx context.Context) (err error) {
 }
 
 func (s *setup) apply(ctx context.Context) (outcome Outcome, err error) {
+	if err := safefile.Write(s.Home.File(unfinishedFile), nil, 0o600); err != nil {
+		return outcome, err
+	}
 	if err := s.storeSettings(ctx); err != nil {
 		return outcome, err
 	}
@@ -120,8 +128,11 @@ func (s *setup) apply(ctx context.Context) (outcome Outcome, err error) {
 			return outcome, err
 		}
 	}
-	outcome.Config, err = configtoml.Apply(s.Home, s.Settings, s.options.Force)
-	return outcome, err
+	if outcome.Config, err = configtoml.Apply(s.Home, s.Settings, s.options.Force); err != nil {
+		return outcome, err
+	}
+	_ = os.Remove(s.Home.File(unfinishedFile)) // at worst the next setup restarts the adapter
+	return outcome, nil
 }
 
 // storeSettings writes down all that the service has to know, since it will have neither our flags nor our shell.
@@ -191,7 +202,7 @@ func (s *setup) installService(ctx context.Context) (err error) {
 
 func (s *setup) upToDate(ctx context.Context) bool {
 	status, err := s.Client().Status(ctx)
-	sameProgram := s.revertBinary == nil && status.Version == version.Adapter
+	sameProgram := !s.resuming && s.revertBinary == nil && status.Version == version.Adapter
 	sameService := s.Service.Current() && (!s.Service.Managed() || s.Service.Active(ctx))
 	return err == nil && sameProgram && sameService && status.Port == s.Settings.Port && maps.Equal(s.Settings.Env, s.before.Settings.Env)
 }
