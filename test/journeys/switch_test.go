@@ -74,6 +74,36 @@ func wantOnlyItsOwn(t *testing.T, model string, r *fake.Request) {
 	}
 }
 
+// Codex drops an item whose type it does not know itself, so this one is of a type that only GPT makes.
+func TestItemOfAnUnknownTypeBecomesANote(t *testing.T) {
+	const item = `{"type":"image_generation_call","status":"completed","revised_prompt":"a cat","result":"aW1hZ2UtYnl0ZXM="}`
+	const note = `[An item of type "image_generation_call" was left out`
+	harness.ByExecAndAppServer(t, func(t *testing.T, w *harness.World, ask harness.Ask) {
+		responses, chat, claude := fake.NewResponses(t), fake.NewChat(t), fake.NewAnthropic(t)
+		w.EditSettings(func(s *settings.Settings) {
+			s.Providers = map[string]settings.Provider{
+				"responses": {URL: responses.BaseURL(), Dialect: "responses"},
+				"chat":      {URL: chat.BaseURL(), Dialect: "chat"},
+				"anthropic": {URL: claude.BaseURL(), Dialect: "anthropic"},
+			}
+		})
+		w.Up()
+		w.ChatGPT.Reply(fake.Item(item), fake.Text("Drawn."))
+		ask(codeModeGPT, "Draw a cat.").Want("Drawn.")
+
+		for model, server := range map[string]*fake.Server{
+			fake.Alias: w.Runtime.Server, "responses/" + fake.Coder: responses.Server, "chat/" + fake.Coder: chat.Server, "anthropic/" + fake.Coder: claude.Server,
+		} {
+			server.Reply(fake.Text("Seen by " + model))
+			if turn := ask(model, "What was that?"); turn.Answer != "Seen by "+model { // not Want: exec warns of any switch
+				t.Fatalf("the turn of %s is %s with error %q", model, turn.Status, turn.Error)
+			}
+			wantIn(t, "the history of "+model, server.Turn(0).Text(), note, "Drawn.")
+			wantNotIn(t, "the request to "+model, string(server.Turn(0).Body), "aW1hZ2UtYnl0ZXM=")
+		}
+	})
+}
+
 func TestChangeOfEffortOnGPTDoesNotStopARoutedModel(t *testing.T) {
 	t.Parallel()
 	w := harness.New(t)
