@@ -68,9 +68,13 @@ func (e *exam) checkAdapter(ctx context.Context) (findings []Finding) {
 			f.repair = e.start
 		}
 		return one(f)
+	case errors.Is(err, control.ErrHung) && e.Service.Managed():
+		return one(fail(err.Error(), `run "codex-adapter restart"`))
+	case errors.Is(err, control.ErrHung):
+		return one(fail(err.Error(), e.EndByForce()+`, then run "codex-adapter start"`))
 	case err != nil:
 		return one(fail(fmt.Sprintf("port %d: %v", e.served.Port, err),
-			`stop that, or run "codex-adapter setup --port N"; if it is an adapter that hangs, run "codex-adapter restart"`))
+			`stop that, or run "codex-adapter setup --port N"; if it is the service's own socket, see "codex-adapter logs"`))
 	}
 	if e.status.Version != version.Adapter {
 		findings = append(findings, warn(fmt.Sprintf("the running adapter is %s, and this program is %s", e.status.Version, version.Adapter), runSetup+" with the newer one"))

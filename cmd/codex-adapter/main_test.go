@@ -36,7 +36,9 @@ func TestMain(m *testing.M) {
 //	$CHAT_URL                        a fake Chat Completions provider
 //	codex, systemctl, launchctl      stand-ins; MANAGER=systemd or launchd makes that one work, and ./calls records it
 //	serving                          a command that waits for the adapter, after `exec codex-adapter start &`
+//	gone                             a command that waits for the adapter's end
 //	stranger PORT                    a command that makes another program hold the port
+//	hang                             a command that suspends the adapter, and puts its pid into $HUNG
 //	secret NAME                      a command that puts the URL's secret into $NAME
 //
 // A story that needs servers of its own can be run from another folder, with scriptParams and a longer Setup.
@@ -59,6 +61,18 @@ func scriptParams(t *testing.T, dir string) testscript.Params {
 				ts.Check(err)
 				ts.Defer(func() { listener.Close() })
 				go func() { _ = http.Serve(listener, http.NotFoundHandler()) }()
+			},
+			"hang": func(ts *testscript.TestScript, _ bool, _ []string) {
+				status, err := install.Open(settings.Home(ts.Getenv("CODEX_HOME"))).Client().Status(context.Background())
+				ts.Check(err)
+				adapter, err := os.FindProcess(status.PID)
+				ts.Check(err)
+				ts.Defer(func() { _ = adapter.Kill() }) // no control call could end it
+				ts.Setenv("HUNG", strconv.Itoa(status.PID))
+				ts.Check(ts.Exec("sh", "-c", "kill -STOP $HUNG"))
+			},
+			"gone": func(ts *testscript.TestScript, _ bool, _ []string) {
+				fake.Eventually(ts.Value("t").(testing.TB), "the adapter's end", func() bool { return !harness.Running(ts.Getenv("CODEX_HOME")) })
 			},
 			"secret": func(ts *testscript.TestScript, _ bool, args []string) {
 				s, err := settings.Load(settings.Home(ts.Getenv("CODEX_HOME")))

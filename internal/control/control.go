@@ -33,6 +33,9 @@ var (
 	ErrStranger   = errors.New("the port is held by another program")
 )
 
+// ErrHung means that the adapter of this home holds the port, and is silent.
+var ErrHung = errors.New("the adapter is running but does not answer")
+
 // Hello answers HelloPath. Proof lets a caller check who is listening before it sends the token.
 type Hello struct {
 	Program string `json:"program"`
@@ -79,6 +82,9 @@ type Provider struct {
 type Client struct {
 	Port  int
 	Token string
+
+	// Ours means that a live adapter of this home has opened Port, so silence there is not a stranger's.
+	Ours bool
 }
 
 // helloTimeout is far more than a live adapter needs, even one that its socket has to start.
@@ -87,7 +93,7 @@ const helloTimeout = 2 * time.Second
 // transport never goes through a proxy.
 var transport = &http.Transport{DisableKeepAlives: true}
 
-// Hello returns nil if this home's adapter holds the port, and else ErrNotRunning, ErrOtherHome or ErrStranger.
+// Hello returns nil if this home's adapter answers on the port, and else ErrHung, ErrNotRunning, ErrOtherHome or ErrStranger.
 func (c Client) Hello(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
 	defer cancel()
@@ -95,6 +101,9 @@ func (c Client) Hello(ctx context.Context) error {
 	var got Hello
 	err := c.exchange(ctx, http.MethodGet, HelloPath+"?challenge="+challenge, "", &got)
 	want := Greet(c.Token, challenge)
+	if c.Ours && errors.Is(err, context.DeadlineExceeded) { // in the dial too, once the port's queue is full
+		return ErrHung
+	}
 	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
 		return ErrNotRunning
 	}

@@ -111,7 +111,9 @@ func (in *Installation) Uninstall(ctx context.Context, purge bool) (config confi
 
 // removeService leaves no adapter running, and none that would start at login.
 func (in *Installation) removeService(ctx context.Context) error {
-	in.announceDrain(ctx)
+	if in.Service.Managed() { // else halt does the waiting
+		in.announceDrain(ctx)
+	}
 	err := in.Service.Remove(ctx)
 	in.Service.Kind = ""
 	return errors.Join(err, in.halt(ctx))

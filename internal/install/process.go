@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"runtime"
 	"strconv"
 	"time"
 
@@ -47,11 +48,33 @@ func (in *Installation) Served() settings.Settings {
 
 // Client calls the running adapter.
 func (in *Installation) Client() control.Client {
-	return control.Client{Port: in.Served().Port, Token: in.Settings.Token}
+	return control.Client{Port: in.Served().Port, Token: in.Settings.Token, Ours: in.running()}
 }
 
-// checkPort returns an error unless port is free or ours.
+// EndByForce tells the user how to end an adapter that hangs, when no manager can.
+// We keep no pid to signal: it could have passed to another program.
+func (in *Installation) EndByForce() string {
+	if runtime.GOOS == "windows" {
+		return "end codex-adapter.exe in Task Manager"
+	}
+	// The name matters, since systemd may hold the same socket.
+	return fmt.Sprintf(`end it with "kill -9 $(lsof -t -a -c codex-adapter -i tcp:%d -s tcp:listen)"`, in.Served().Port)
+}
+
+func (in *Installation) hungError() error {
+	return fmt.Errorf("%w; %s, then run this command again", control.ErrHung, in.EndByForce())
+}
+
+// checkPort returns an error unless an adapter can be started on port, in place of any that is running.
 func (in *Installation) checkPort(ctx context.Context, port int) error {
+	if client := in.Client(); client.Ours && errors.Is(client.Hello(ctx), control.ErrHung) {
+		if !in.Service.Active(ctx) {
+			return in.hungError()
+		}
+		if port == client.Port {
+			return nil
+		}
+	}
 	// Binding is the surer test, and a connection would make systemd start the service.
 	if listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port)); err == nil {
 		return listener.Close()
@@ -80,7 +103,9 @@ func (in *Installation) halt(ctx context.Context) error {
 	if !in.running() {
 		return nil
 	}
-	if _, err := client.Stop(ctx); err != nil && client.Hello(ctx) == nil { // else it was draining already
+	if _, err := client.Stop(ctx); errors.Is(err, control.ErrHung) {
+		return in.hungError()
+	} else if err != nil && client.Hello(ctx) == nil { // else it was draining already
 		return err
 	}
 	if !waitFor(ctx, service.StopTimeout, func() bool { return !in.running() }) {
@@ -93,7 +118,10 @@ func (in *Installation) announceDrain(ctx context.Context) {
 	if !in.running() {
 		return
 	}
-	if status, _ := in.Client().Status(ctx); status.ActiveTurns > 0 {
+	switch status, err := in.Client().Status(ctx); {
+	case errors.Is(err, control.ErrHung) && in.Service.Active(ctx):
+		in.Say("The adapter does not answer. Waiting up to %.0f seconds for %s to end it.", service.StopTimeout.Seconds(), in.Service.Kind)
+	case status.ActiveTurns > 0:
 		in.Say("Waiting up to a minute for turns in flight: %d.", status.ActiveTurns)
 	}
 }

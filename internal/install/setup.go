@@ -111,9 +111,7 @@ func (s *setup) check(ctx context.Context) (err error) {
 }
 
 func (s *setup) apply(ctx context.Context) (outcome Outcome, err error) {
-	if err := safefile.Write(s.Home.File(unfinishedFile), nil, 0o600); err != nil {
-		return outcome, err
-	}
+	_ = safefile.Write(s.Home.File(unfinishedFile), nil, 0o600) // a disk that refuses this refuses the changes too
 	if err := s.storeSettings(ctx); err != nil {
 		return outcome, err
 	}

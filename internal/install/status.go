@@ -2,6 +2,7 @@ package install
 
 import (
 	"context"
+	"errors"
 
 	"codex-adapter/internal/control"
 	"codex-adapter/internal/service"
@@ -30,6 +31,9 @@ func (in *Installation) Status(ctx context.Context) Status {
 		status.Adapter = &adapter
 	} else {
 		status.Error = err.Error()
+	}
+	if errors.Is(err, control.ErrHung) && !in.Service.Active(ctx) { // else starting it is enough
+		status.Error += "; " + in.EndByForce()
 	}
 	switch {
 	case unread != nil:

@@ -77,7 +77,7 @@ func (l launchd) stop(ctx context.Context) error {
 		return nil
 	}
 	err := launchctl(ctx, "bootout", l.target())
-	for deadline := time.Now().Add(StopTimeout); l.active(ctx); time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(managerTimeout); l.active(ctx); time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			return errors.Join(fmt.Errorf("launchd has not stopped %s", l.Name()), err)
 		}

@@ -35,6 +35,9 @@ const Command = "serve"
 // StopTimeout is how long a stopping adapter is given. It drains its turns for up to a minute.
 const StopTimeout = 75 * time.Second
 
+// managerTimeout is how long a manager is given. It kills an adapter that hangs only when StopTimeout has passed.
+const managerTimeout = StopTimeout + 15*time.Second
+
 // Service is the one service of a Codex home.
 type Service struct {
 	Kind Kind
@@ -153,7 +156,7 @@ func (s Service) command() []string {
 
 // call runs a service manager's program.
 func call(ctx context.Context, program string, args ...string) error {
-	ctx, cancel := context.WithTimeout(ctx, StopTimeout+15*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, managerTimeout)
 	defer cancel()
 	if said, err := exec.CommandContext(ctx, program, args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%s %s: %w: %s", program, strings.Join(args, " "), err, bytes.TrimSpace(said))
