@@ -24,6 +24,8 @@ type files struct{ config, catalog string }
 type change struct {
 	args          []string
 	home          string // a copy
+	prepare       func() // starts what a copy cannot hold; may be nil
+	wantDone      func() // checks what the files cannot show; may be nil
 	before, after files
 	took          time.Duration
 	steps         int // file operations
@@ -43,25 +45,29 @@ type home struct {
 
 var setup = []string{"setup", "--no-service"}
 
-// newHome runs each command undisturbed, to learn what it does. prepare may put something in the home's place.
-func newHome(t *testing.T, prepare func(dir string)) *home {
+func newBareHome(t *testing.T) *home {
 	w, r := newWorld(t)
 	harness.Codex(t)
-	h := &home{World: w, rig: r, t: t, original: w.Read(w.CodexHome.Config()), started: map[files]bool{}}
+	return &home{World: w, rig: r, t: t, original: w.Read(w.CodexHome.Config()), started: map[files]bool{}}
+}
+
+// newHome runs each command undisturbed, to learn what it does. prepare may put something in the home's place.
+func newHome(t *testing.T, prepare func(dir string)) *home {
+	h := newBareHome(t)
 	fresh := h.copy()
 	if prepare != nil {
 		prepare(h.dir())
 	}
-	h.learn(fresh, setup...)
-	w.MustRun("use", fake.Alias)
+	h.learn(change{home: fresh, args: setup})
+	h.MustRun("use", fake.Alias)
 	installed := h.copy()
-	h.learn(installed, "stop", "--direct")
-	h.learn(installed, "uninstall")
-	h.learn(installed, "uninstall", "--purge")
-	w.Runtime.SetModels(append(w.Runtime.Models(), fake.Model{ID: "acme/new", Window: 64000})...)
-	h.learn(installed, "refresh-catalog")
+	h.learn(change{home: installed, args: []string{"stop", "--direct"}})
+	h.learn(change{home: installed, args: []string{"uninstall"}})
+	h.learn(change{home: installed, args: []string{"uninstall", "--purge"}})
+	h.Runtime.SetModels(append(h.Runtime.Models(), fake.Model{ID: "acme/new", Window: 64000})...)
+	h.learn(change{home: installed, args: []string{"refresh-catalog"}})
 	h.changes = h.changes[1:] // setup now finds the new model too
-	h.learn(fresh, setup...)
+	h.learn(change{home: fresh, args: setup})
 	return h
 }
 
@@ -86,34 +92,51 @@ func (h *home) restore(from string) {
 	must(h.t, os.CopyFS(h.dir(), os.DirFS(from)))
 }
 
-func (h *home) learn(from string, args ...string) {
-	h.restore(from)
-	c := change{args: args, home: from, before: h.files()}
+// arrange makes the home what the command starts from.
+func (h *home) arrange(c change) {
+	h.restore(c.home)
+	if c.prepare != nil {
+		c.prepare()
+	}
+}
+
+func (h *home) learn(c change) {
+	h.arrange(c)
+	c.before = h.files()
 	started := time.Now()
-	result, steps := h.runCounting(args, func(int) bool { return false })
+	result, steps := h.runCounting(c.args, func(int) bool { return false })
 	c.took, c.steps, c.after = time.Since(started), steps, h.files()
-	if result.Code != 0 || c.after == c.before || steps == 0 {
+	if result.Code != 0 || c.after == c.before && c.wantDone == nil || steps == 0 {
 		h.t.Fatalf("%v changed nothing: %s", c, result.Output())
+	}
+	if c.wantDone != nil {
+		c.wantDone()
 	}
 	h.changes = append(h.changes, c)
 }
 
-// runCounting runs a command and counts its file operations in the home. It sends SIGKILL as soon as kill says so.
+// runCounting runs a command and counts its file operations in the home, and its calls of the service manager.
+// It sends SIGKILL as soon as kill says so. The command's children live on: a manager finishes what it was asked for.
 func (h *home) runCounting(args []string, kill func(steps int) bool) (_ harness.Result, steps int) {
 	watch, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 	must(h.t, err)
 	defer unix.Close(watch)
-	for _, dir := range []string{h.dir(), h.CodexHome.Dir()} {
+	for _, dir := range []string{h.Home, h.dir(), h.CodexHome.Dir()} {
 		_, err := unix.InotifyAddWatch(watch, dir, unix.IN_CREATE|unix.IN_MODIFY|unix.IN_MOVED_TO|unix.IN_DELETE)
 		must(h.t, err)
 	}
 	command := h.Spawn(h.Command(harness.Adapter(h.t), args...))
 	event := make([]byte, unix.SizeofInotifyEvent+64) // room for about one, with its name
-	for !command.Exited() {
+	for {
+		exited := command.Exited() // asked first, so that a quick command's last operations are still counted
 		if kill(steps) {
-			command.Kill()
-		} else if _, err := unix.Read(watch, event); err == nil {
+			_ = command.Signal(os.Kill) // it may just have ended
+			break
+		}
+		if _, err := unix.Read(watch, event); err == nil {
 			steps++
+		} else if exited {
+			break
 		} else {
 			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(watch), Events: unix.POLLIN}}, 1)
 		}
@@ -147,6 +170,9 @@ func (h *home) wantRecovery(c change, when string) {
 	if h.MustRun(c.args...); h.files() != c.after {
 		h.t.Fatalf("%v, %s, is not finished by a second run", c, when)
 	}
+	if c.wantDone != nil {
+		c.wantDone()
+	}
 	h.wantOriginalBack()
 }
 
@@ -155,33 +181,41 @@ func (h *home) wantOriginalBack() {
 	if h.MustRun("uninstall"); h.files().config != h.original {
 		h.t.Fatalf("uninstall left this config.toml:\n%s", h.files().config)
 	}
+	h.wantNoService()
 }
 
+// killAtRandom kills the commands in turn, and has mend deal with what each kill left.
 // Half of the kills come at a random time. The others follow a random file operation, since those take little of it.
-func TestKilledCommands(t *testing.T) {
-	t.Parallel()
-	h := newHome(t, nil)
+func (h *home) killAtRandom(kills int, mend func(c change, when string)) {
 	random := rand.New(rand.NewPCG(1, 0))
-	kills, attempts := size(10, 200), 0
+	attempts := 0
 	for landed := 0; landed < kills; attempts++ {
 		if attempts > 50*kills {
-			t.Fatalf("only %d kills landed", landed)
+			h.t.Fatalf("only %d kills landed", landed)
 		}
 		c := h.changes[landed%len(h.changes)]
-		h.restore(c.home)
+		h.arrange(c)
 		step, deadline := 1+random.IntN(c.steps), time.Now().Add(time.Duration(random.Int64N(int64(c.took))))
 		result, steps := h.runCounting(c.args, func(steps int) bool {
 			return landed%2 == 0 && steps >= step || landed%2 == 1 && time.Now().After(deadline)
 		})
 		if result.Code != -1 {
+			h.wantOriginalBack()
 			continue
 		}
 		landed++
 		when := fmt.Sprintf("killed after %d of %d file operations", steps, c.steps)
+		h.settle()
 		h.wantWhole(c, when)
-		h.wantRecovery(c, when)
+		mend(c, when)
 	}
-	t.Logf("%d kills landed in %d runs; Codex started on each of the %d distinct states", kills, attempts, len(h.started))
+	h.t.Logf("%d kills landed in %d runs; Codex started on each of the %d distinct states", kills, attempts, len(h.started))
+}
+
+func TestKilledCommands(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, nil)
+	h.killAtRandom(size(10, 200), h.wantRecovery)
 }
 
 func TestConcurrentCommands(t *testing.T) {
