@@ -22,7 +22,7 @@ func TestKilledServiceCommands(t *testing.T) {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
 			h := newServiceHome(t, kind)
-			h.killAtRandom(size(5, 100), h.wantRecovery)
+			h.killAtRandom(size(4, 100), h.wantRecovery)
 			h.killAtRandom(size(1, 50), func(change, string) { h.wantOriginalBack() }) // the user gives up instead
 		})
 	}
@@ -58,6 +58,9 @@ func newServiceHome(t *testing.T, kind service.Kind) *home {
 		{home: used, prepare: installOlder, args: []string{"stop", "--direct"}, wantDone: h.wantNoAdapter},
 		{home: used, prepare: installOlder, args: []string{"uninstall"}, wantDone: h.wantNoService},
 	} {
+		if !*full && slices.Contains(c.args, "--port") { // the short form has no time for it
+			continue
+		}
 		h.learn(c)
 		h.wantOriginalBack()
 	}
