@@ -21,12 +21,11 @@ func TestMain(m *testing.M) {
 }
 
 const (
-	maker       = "acme/m1"
-	shellTool   = `{"type":"function","name":"exec_command","parameters":{"type":"object","properties":{"cmd":{"type":"string"},"yield_time_ms":{"type":"number"}}}}`
-	patchEntry  = `{"type":"custom","name":"apply_patch","description":"FREEFORM","format":{"type":"grammar","definition":"start: x"}}`
-	searchTool  = `{"type":"tool_search","execution":"client","parameters":{"type":"object","properties":{"query":{"type":"string"},"limit":{"type":"number"}}}}`
-	querySchema = `{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}`
-	hostedTool  = `{"type":"web_search","external_web_access":true}`
+	maker      = "acme/m1"
+	shellTool  = `{"type":"function","name":"exec_command","parameters":{"type":"object","properties":{"cmd":{"type":"string"},"yield_time_ms":{"type":"number"}}}}`
+	patchEntry = `{"type":"custom","name":"apply_patch","description":"FREEFORM","format":{"type":"grammar","definition":"start: x"}}`
+	searchTool = `{"type":"tool_search","execution":"client","parameters":{"type":"object","properties":{"query":{"type":"string"},"limit":{"type":"number"}}}}`
+	hostedTool = `{"type":"web_search","external_web_access":true}`
 )
 
 var testOptions = Options{Maker: maker, Instructions: turn.Text("OWN"), Images: true, Search: func(bool) []turn.Function {

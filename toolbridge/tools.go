@@ -76,6 +76,9 @@ func (l *toolList) add(namespace string, declared turn.Tool) {
 		t.function.Parameters, t.encrypted = safeSchema(declared.Parameters)
 	case "tool_search":
 		t.identity = identify(turn.ItemToolSearchCall, "", "")
+		if declared.Parameters == nil {
+			declared.Parameters = turn.JSON(querySchema)
+		}
 		t.function.Parameters, _ = safeSchema(declared.Parameters)
 	case "custom":
 		t.identity = identify(turn.ItemCustomCall, namespace, declared.Name)
@@ -87,8 +90,11 @@ func (l *toolList) add(namespace string, declared turn.Tool) {
 	l.tools = append(l.tools, t)
 }
 
-const inputSchema = `{"type":"object","properties":{"input":{"type":"string","description":"The whole input, as plain text."}},` +
-	`"required":["input"],"additionalProperties":false}`
+const (
+	inputSchema = `{"type":"object","properties":{"input":{"type":"string","description":"The whole input, as plain text."}},` +
+		`"required":["input"],"additionalProperties":false}`
+	querySchema = `{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}`
+)
 
 func describeCustom(declared turn.Tool) turn.Text {
 	if declared.Name == patchTool {

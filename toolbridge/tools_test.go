@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/tidwall/gjson"
 	"pgregory.net/rapid"
 
 	"codex-adapter/internal/turn"
@@ -57,6 +58,11 @@ func TestAtMost128Tools(t *testing.T) {
 	equal(t, prompt.Functions[127].Name, "exec_command")
 	unlisted, _, _ := box.Restore(turn.Call{Name: "mcp__tracker__action_199"})
 	equal(t, unlisted.Namespace, "mcp__tracker")
+}
+
+func TestToolSearchWithoutParametersTakesAQuery(t *testing.T) {
+	prompt, _ := flatten(t, testOptions, list(`{"type":"tool_search"}`))
+	equal(t, gjson.GetBytes(prompt.Functions[0].Parameters, "properties.query.type").Str, "string")
 }
 
 func TestNoToolsMeansNoToolChoice(t *testing.T) {
