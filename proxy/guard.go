@@ -53,6 +53,7 @@ func newCaller(c *fasthttp.RequestCtx) *caller {
 	if rest, ok := strings.CutPrefix(target, "/k/"); ok {
 		from.secret, target, _ = strings.Cut(rest, "/")
 	}
+	from.secret += takeSecretTail(from.header)
 	target = "/" + strings.TrimPrefix(target, "/")
 	if target == "/v1" || strings.HasPrefix(target, "/v1/") {
 		target = target[len("/v1"):]
@@ -63,6 +64,25 @@ func newCaller(c *fasthttp.RequestCtx) *caller {
 		from.target += "?" + string(query)
 	}
 	return from
+}
+
+// A Codex whose base URL is no private place has only the head of the secret there. The tail comes in TailHeader,
+// after the user's own value and TailMark.
+const (
+	TailHeader = "OpenAI-Project"
+	TailMark   = "~codex-adapter~"
+)
+
+// takeSecretTail returns the tail, if there is one, and leaves the header as the user meant it for OpenAI.
+func takeSecretTail(header http.Header) string {
+	own, tail, found := strings.Cut(header.Get(TailHeader), TailMark)
+	switch {
+	case found && own == "":
+		header.Del(TailHeader)
+	case found:
+		header.Set(TailHeader, own)
+	}
+	return tail
 }
 
 // maySpend reports whether the caller may use stored keys. A wrong secret is treated like none, so that a Codex

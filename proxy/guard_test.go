@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -69,5 +70,36 @@ func TestOnlyTheSecretSpendsAStoredKey(t *testing.T) {
 		post(spare).wantText(t, "Keyless.")
 		r.openAI.Reply(fake.Text("Native."))
 		post(gpt).wantText(t, "Native.")
+	}
+}
+
+func TestASplitSecretSpendsOnlyWhenWholeAndStaysHere(t *testing.T) {
+	r := newRig(t)
+	head, tail := r.origin+"/k/the-/v1", TailMark+"secret"
+	post := func(base, model, project string) events {
+		return r.do(t.Context(), base+"/responses", request(model, "hi"), TailHeader, project).events()
+	}
+	post(head, routed, "").wantFailure(t, "invalid_prompt", "secret")
+	post(head, routed, TailMark+"guess").wantFailure(t, "invalid_prompt", "secret")
+	post(r.origin+"/v1", routed, tail).wantFailure(t, "invalid_prompt", "secret")
+	r.acme.Reply(fake.Text("Paid for."))
+	post(head, routed, "proj_mine"+tail).wantText(t, "Paid for.")
+
+	for i, test := range []struct {
+		sent string
+		want []string
+	}{
+		{tail, nil},
+		{"proj_mine" + tail, []string{"proj_mine"}},
+		{"proj_mine", []string{"proj_mine"}},
+	} {
+		r.openAI.Reply(fake.Text("Native."))
+		post(head, gpt, test.sent).wantText(t, "Native.")
+		if got := r.openAI.Turn(i).Header.Values(TailHeader); !slices.Equal(got, test.want) {
+			t.Errorf("%q reached OpenAI as %q", test.sent, got)
+		}
+	}
+	if r.openAI.Saw(TailMark) || r.acme.Saw(TailMark) {
+		t.Error("the tail was passed on")
 	}
 }
