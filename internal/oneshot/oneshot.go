@@ -62,12 +62,13 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 		return 0, err
 	}
 	defer listener.Close()
-	s.Port, s.Secret, s.Token = listener.Addr().(*net.TCPAddr).Port, rand.Text(), rand.Text()
+	s.Port, s.Token = listener.Addr().(*net.TCPAddr).Port, rand.Text()
+	s.Secret = rand.Text() + rand.Text() // either half may become known, and the other must still be past guessing
 	models, err := discover(ctx, private, &s, o.Warn)
 	if err != nil {
 		return 0, err
 	}
-	args, cleanUp, err := wire(ctx, o, s, private, models)
+	codex, cleanUp, err := wire(ctx, o, s, private, models)
 	if err != nil {
 		return 0, err
 	}
@@ -79,7 +80,7 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 	go func() {
 		served <- daemon.Run(ctx, daemon.Options{Home: private, Listener: listener, Settings: s, Log: log})
 	}()
-	status, err = attend(exec.Command(s.Codex, args...), signals)
+	status, err = attend(codex, signals)
 	stop()
 	return status, errors.Join(err, <-served)
 }

@@ -14,43 +14,92 @@ import (
 	"codex-adapter/internal/safefile"
 	"codex-adapter/internal/settings"
 	"codex-adapter/internal/tomledit"
+	"codex-adapter/proxy"
 )
 
-// wire returns Codex's whole command line. Ours goes first: Codex applies it to every subcommand, and lets the
-// user's own flags win.
-func wire(ctx context.Context, o Options, s settings.Settings, private settings.Home, models *catalog.Catalog) (args []string, cleanUp func(), err error) {
-	// The table is always defined, so that threads which were made without a login can be resumed.
-	const table = "model_providers." + configtoml.ProviderID
-	catalogLine := line("model_catalog_json", private.Catalog())
-	lines := []string{line("openai_base_url", s.BaseURL()), line(table+".name", configtoml.ProviderID), line(table+".base_url", s.BaseURL())}
-	if signedIn(ctx, s.Codex, catalogLine) && !s.LoginFree {
-		lines = append(lines, line("model_provider", "openai"))
-	} else {
-		lines = append(lines, line("model_provider", configtoml.ProviderID))
-		if id := standIn(o, models); id != "" && !slices.ContainsFunc(o.Args, namesProfile) {
-			lines = append(lines, line("model", id))
-		}
-	}
+const providerTable = "model_providers." + configtoml.ProviderID
 
+// tailVariable is the variable that Codex's built-in provider sends as proxy.TailHeader. That provider can be given no
+// header of our own, and threads that are made under any other do not resume after setup.
+const tailVariable = "OPENAI_PROJECT"
+
+// wire returns the command that runs Codex. Our arguments go first: Codex applies them to every subcommand, and lets
+// the user's own flags win.
+func wire(ctx context.Context, o Options, s settings.Settings, private settings.Home, models *catalog.Catalog) (codex *exec.Cmd, cleanUp func(), err error) {
 	// The catalog is always a flag, because a project's own config would beat a profile's.
-	args, cleanUp = []string{"-c", catalogLine}, func() {}
+	catalogLine := line("model_catalog_json", private.Catalog())
+	args := []string{"-c", catalogLine}
 	if !slices.Contains(o.Args, "--no-daemon") { // Codex's shared daemon would keep its own address and picker
 		args = append(args, "--no-daemon")
 	}
+
+	var choices []string
+	if signedIn(ctx, s.Codex, catalogLine) && !s.LoginFree {
+		choices = append(choices, line("model_provider", "openai"))
+	} else {
+		choices = append(choices, line("model_provider", configtoml.ProviderID))
+		if id := standIn(o, models); id != "" && !slices.ContainsFunc(o.Args, namesProfile) {
+			choices = append(choices, line("model", id))
+		}
+	}
+
 	if !takesProfile(o.Args) {
-		for _, setting := range lines {
+		lines, variable := splitSecret(s)
+		for _, setting := range append(lines, choices...) {
 			args = append(args, "-c", setting)
 		}
-		return append(args, o.Args...), cleanUp, nil
+		codex = exec.Command(s.Codex, append(args, overridesFirst(o.Args)...)...)
+		codex.Env = append(os.Environ(), variable)
+		return codex, func() {}, nil
 	}
-	// A profile keeps the secret out of the process list. Codex also saves the picker's choice there, and so
-	// config.toml is not left with a routed default that nothing serves.
+	// A profile keeps the secret out of the process list and leaves the environment alone. Codex also saves the
+	// picker's choice there, and so config.toml is not left with a routed default that nothing serves.
 	name := "codex-adapter-run-" + strings.ToLower(rand.Text()[:8])
 	path := filepath.Join(string(o.Home), name+".config.toml")
+	lines := append(addressLines(s), choices...)
 	if err := safefile.Write(path, []byte(strings.Join(lines, "\n")+"\n"), 0o600); err != nil {
 		return nil, nil, err
 	}
-	return slices.Concat(args, []string{"--profile", name}, o.Args), func() { _ = os.Remove(path) }, nil
+	codex = exec.Command(s.Codex, slices.Concat(args, []string{"--profile", name}, overridesFirst(o.Args))...)
+	return codex, func() { _ = os.Remove(path) }, nil
+}
+
+// addressLines always define our provider too, so that threads which were made without a login can be resumed.
+func addressLines(s settings.Settings) []string {
+	return []string{
+		line("openai_base_url", s.BaseURL()),
+		line(providerTable+".name", configtoml.ProviderID),
+		line(providerTable+".base_url", s.BaseURL()),
+	}
+}
+
+// splitSecret returns address lines that are safe in the process list, which every user of the machine can read, and
+// the variable that completes their secret. That holds only a half as well, because Codex's hooks inherit it.
+func splitSecret(s settings.Settings) (lines []string, variable string) {
+	half := len(s.Secret) / 2
+	own, tail := os.Getenv(tailVariable), s.Secret[half:]
+	s.Secret = s.Secret[:half]
+	lines = append(addressLines(s),
+		line(providerTable+".env_http_headers."+proxy.TailHeader, tailVariable),
+		line("shell_environment_policy.set."+tailVariable, own)) // what the model's commands see
+	return lines, tailVariable + "=" + own + proxy.TailMark + tail
+}
+
+// overridesFirst moves the user's -c flags ahead of any subcommand. After one, they make Codex 0.163 forget ours, and
+// so go round the adapter.
+func overridesFirst(args []string) []string {
+	var overrides, rest []string
+	for len(args) > 0 && args[0] != "--" {
+		switch arg := args[0]; {
+		case (arg == "-c" || arg == "--config") && len(args) > 1:
+			overrides, args = append(overrides, arg, args[1]), args[2:]
+		case strings.HasPrefix(arg, "--config=") || strings.HasPrefix(arg, "-c") && arg != "-c":
+			overrides, args = append(overrides, arg), args[1:]
+		default:
+			rest, args = append(rest, arg), args[1:]
+		}
+	}
+	return slices.Concat(overrides, rest, args)
 }
 
 func line(key, value string) string { return key + "=" + tomledit.Quote(value) }

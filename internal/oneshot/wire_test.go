@@ -24,3 +24,17 @@ func TestTakesProfile(t *testing.T) {
 		}
 	}
 }
+
+func TestOverridesFirst(t *testing.T) {
+	for args, want := range map[string]string{
+		"exec hi":                                "exec hi",
+		"-c a=1 exec -c a=2 resume --config b=3": "-c a=1 -c a=2 --config b=3 exec resume",
+		"app-server --config=a=1 -cb=2":          "--config=a=1 -cb=2 app-server",
+		"exec --color never -C dir -- -c a=1":    "exec --color never -C dir -- -c a=1",
+		"exec hi -c":                             "exec hi -c",
+	} {
+		if got := strings.Join(overridesFirst(strings.Fields(args)), " "); got != want {
+			t.Errorf("%q: got %q", args, got)
+		}
+	}
+}
