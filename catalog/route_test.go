@@ -100,6 +100,17 @@ func TestRoutedIDsNeverFallThrough(t *testing.T) {
 	}
 }
 
+func TestEverRoutedOutlastsTheOffer(t *testing.T) {
+	f := newFixture(t)
+	f.provider("p", replies{"/v1/models": listOf("m")})
+	f.want(f.open().EverRouted(), false)
+	f.want(f.refreshed().EverRouted(), true)
+	f.settings.Providers = nil
+	c := f.refreshed()
+	f.want(len(c.Routes()), 0)
+	f.want(c.EverRouted(), true)
+}
+
 func TestFrozenMemoryOpens(t *testing.T) {
 	f := newFixture(t)
 	sample, _ := os.ReadFile("testdata/routes-v1.json")
