@@ -138,7 +138,9 @@ func (c *Catalog) discover(ctx context.Context, providers []provider.Provider) {
 					errs[i] = fmt.Errorf("its list of models could not be read: %v", cause)
 				}
 			}()
-			lists[i], errs[i] = server{p, c.transport}.list(ctx, c.remembered(p.Name))
+			s := newServer(p, c.transport)
+			s.before = c.remembered(p.Name)
+			lists[i], errs[i] = s.list(ctx)
 		})
 	}
 	group.Wait()

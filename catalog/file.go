@@ -169,7 +169,7 @@ func (t *table) newEntry(r *Route, priority int64) entry {
 		e.Efforts = append(e.Efforts, effort{name, "Reasoning effort: " + name})
 	}
 	// role-model gets no effort until the user picks one, since any effort shuts out endpoints that do not reason.
-	if efforts := r.Target.Efforts; len(efforts) > 0 && r.Provider.Preset.Listing != provider.ListRoleModel {
+	if efforts := r.Target.Efforts; len(efforts) > 0 && r.Provider.Preset.Name != provider.RoleModel {
 		e.DefaultEffort = efforts[len(efforts)/2]
 		if slices.Contains(efforts, "medium") {
 			e.DefaultEffort = "medium"

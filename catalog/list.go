@@ -23,22 +23,13 @@ const (
 	maxNameLength = 200
 )
 
-// list returns the provider's chat models, or those of them that the user chose. Before is what it last said.
-func (s server) list(ctx context.Context, before map[string]model) (models []model, err error) {
-	switch listing := s.Preset.Listing; {
-	case listing == provider.ListRoleModel:
-		models, err = s.listRoleModel(ctx)
-	case listing == provider.ListOllama:
-		models, err = s.listOllama(ctx, before)
-	case listing == provider.ListLMStudio:
-		models, err = s.listLMStudio(ctx, before)
-	case listing == provider.ListLlamaCpp:
-		models, err = s.listLlamaCpp(ctx, before)
-	case s.nativeGemini():
-		models, err = s.listGemini(ctx)
-	default:
-		models, err = s.listOpenAI(ctx)
+// list returns the provider's chat models, or those of them that the user chose.
+func (s server) list(ctx context.Context) ([]model, error) {
+	list := kinds[s.Preset.Name].list
+	if list == nil {
+		list = server.listOpenAI
 	}
+	models, err := list(s, ctx)
 	switch {
 	case errors.Is(err, errNoSuchPath) && len(s.Models) > 0:
 		return nil, nil
@@ -55,7 +46,7 @@ func (s server) list(ctx context.Context, before map[string]model) (models []mod
 	models = slices.DeleteFunc(models, func(m model) bool {
 		return !usableName(m.Name) || len(s.Models) > 0 && !slices.Contains(s.Models, m.Name)
 	})
-	if len(s.Models) == 0 && len(models) > maxUnchosen && s.Preset.Listing != provider.ListRoleModel {
+	if len(s.Models) == 0 && len(models) > maxUnchosen && s.Preset.Name != provider.RoleModel {
 		return nil, fmt.Errorf(`it lists %d models, too many for the picker; choose some, as in "codex-adapter provider add %s --model %s"`,
 			len(models), s.Name, models[0].Name)
 	}
@@ -68,7 +59,7 @@ func usableName(name string) bool {
 		!strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) })
 }
 
-// pages collects the records of a paged list. next returns the query for the page after the given one, or "".
+// pages collects the records of a list. next, if the list has pages, returns the query for the following one, or "".
 func (s server) pages(ctx context.Context, address, field string, next func(page gjson.Result) string) (records []gjson.Result, err error) {
 	query := ""
 	for range maxPages {
@@ -83,7 +74,10 @@ func (s server) pages(ctx context.Context, address, field string, next func(page
 			return nil, fmt.Errorf("%s did not answer with a list of models; check the URL", address)
 		}
 		records = append(records, list.Array()...)
-		if query = next(page); query == "" {
+		if next != nil {
+			query = next(page)
+		}
+		if query == "" {
 			return records, nil
 		}
 	}
@@ -140,28 +134,6 @@ func (m *model) readAnthropic(r gjson.Result) {
 	case thinking.Exists():
 		m.Efforts = []string{}
 	}
-}
-
-// nativeGemini reports whether Gemini's own API, which alone tells the windows, is beside the configured one.
-func (s server) nativeGemini() bool {
-	return s.Preset.Listing == provider.ListGemini && strings.HasSuffix(s.URL, "/openai")
-}
-
-func (s server) listGemini(ctx context.Context) (models []model, err error) {
-	address := strings.TrimSuffix(s.URL, "/openai") + "/models?pageSize=1000"
-	records, err := s.pages(ctx, address, "models", func(page gjson.Result) string {
-		if token := page.Get("nextPageToken").Str; token != "" {
-			return "&pageToken=" + url.QueryEscape(token)
-		}
-		return ""
-	})
-	for _, r := range records {
-		name := strings.TrimPrefix(text(r.Get("name")), "models/")
-		if has(r.Get("supportedGenerationMethods"), "generateContent") && !namesOtherWork(name) || slices.Contains(s.Models, name) {
-			models = append(models, model{Name: name, Window: count(r, "inputTokenLimit"), OutputLimit: count(r, "outputTokenLimit")})
-		}
-	}
-	return models, err
 }
 
 // namesOtherWork reports whether a model's name shows that it does not chat, which is all that most lists tell.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 	"testing"
@@ -13,36 +14,27 @@ import (
 	"codex-adapter/internal/turn"
 )
 
-// presetFor returns the name of the preset that has a listing.
-func presetFor(listing provider.Listing) string {
-	for _, preset := range provider.Presets() {
-		if preset.Listing == listing && listing != provider.ListOpenAI {
-			return preset.Name
-		}
-	}
-	return ""
-}
-
-var servers = map[provider.Listing]struct {
+// servers is by the name of the preset.
+var servers = map[string]struct {
 	replies replies
 	want    string
 }{
-	provider.ListOpenAI: {replies{"/v1/models": `{"data":[{"id":"text-embedding-3"},{"id":"whisper-1"},{"id":"bad\u001b[2J"},{"id":7},null,
+	"": {replies{"/v1/models": `{"data":[{"id":"text-embedding-3"},{"id":"whisper-1"},{"id":"bad\u001b[2J"},{"id":7},null,
 		{"id":"a","context_length":9,"top_provider":{"context_length":64000,"max_completion_tokens":8000},
 			"architecture":{"input_modalities":["text","image"]},"supported_parameters":["reasoning"]},
 		{"id":"d","supported_parameters":["reasoning"],"reasoning":{"supported_efforts":["xhigh",null,"high"]}},
 		{"id":"b","context_window":-1},{"id":"c","capabilities":{"completion_chat":false}}]}`},
 		"p/a 64000/8000 [low medium high] images; p/b 0/0 []; p/d 0/0 [high xhigh]"},
-	provider.ListVLLM: {replies{"/v1/models": `{"data":[{"id":"org/m","owned_by":"vllm","max_model_len":32768}]}`}, "p/org/m 32768/0 []"},
-	provider.ListLlamaCpp: {replies{
+	"vllm": {replies{"/v1/models": `{"data":[{"id":"org/m","owned_by":"vllm","max_model_len":32768}]}`}, "p/org/m 32768/0 []"},
+	"llama.cpp": {replies{
 		"/v1/models": `{"data":[{"id":"m","meta":{"n_ctx_train":131072}}]}`,
 		"/api/tags":  `{"models":[]}`,
 		"/props":     `{"default_generation_settings":{"n_ctx":20224},"modalities":{"vision":true}}`}, "p/m 20224/0 [] images"},
-	provider.ListLMStudio: {replies{"/api/v1/models": `{"models":[
+	"lm-studio": {replies{"/api/v1/models": `{"models":[
 		{"type":"llm","key":"cold","max_context_length":131072,"loaded_instances":[]},{"type":"embedding","key":"e"},
 		{"type":"llm","key":"warm","max_context_length":131072,"loaded_instances":[{"config":{"context_length":8192}}],"capabilities":{"vision":true}}]}`},
 		"p/cold 0/0 []; p/warm 8192/0 [] images"},
-	provider.ListOllama: {replies{
+	"ollama": {replies{
 		"/api/version":               `{"version":"0.24.0"}`,
 		"/api/tags":                  `{"models":[{"name":"cold"},{"name":"warm"},{"name":"sized"},{"name":"e"},{"name":"cloud","remote_host":"h"}]}`,
 		"/api/ps":                    `{"models":[{"name":"warm","context_length":4096}]}`,
@@ -50,17 +42,17 @@ var servers = map[provider.Listing]struct {
 		`/api/show{"model":"e"}`:     `{"capabilities":["embedding"]}`,
 		`/api/show{"model":"sized"}`: `{"capabilities":["completion","vision","thinking"],"parameters":"top_k 1\nnum_ctx  900000","model_info":{"general.architecture":"x","x.context_length":40000}}`},
 		"p/cloud 131072/0 []; p/cold 0/0 []; p/sized 40000/0 [low medium high] images; p/warm 4096/0 []"},
-	provider.ListAnthropic: {replies{
+	"anthropic": {replies{
 		"/v1/models": `{"has_more":true,"last_id":"new","data":[{"id":"new","max_input_tokens":1000000,"max_tokens":64000,"capabilities":{"image_input":{"supported":true},
 			"thinking":{"types":{"adaptive":{"supported":true}}},"effort":{"low":{"supported":true},"xhigh":null,"max":{"supported":true}}}}]}`,
 		"/v1/models?limit=1000&after_id=new": `{"data":[{"id":"old","max_input_tokens":200000,"max_tokens":8000,"capabilities":{"image_input":{"supported":false},
 			"thinking":{"types":{"enabled":{"supported":true}}}}}]}`},
 		"p/new 1000000/64000 [low max] images; p/old 200000/8000 [low medium high] budget"},
-	provider.ListGemini: {replies{
+	"gemini": {replies{
 		"/v1/models":                           `{"nextPageToken":"t","models":[{"name":"models/e","supportedGenerationMethods":["embedContent"]}]}`,
 		"/v1/models?pageSize=1000&pageToken=t": `{"models":[{"name":"models/g","inputTokenLimit":1048576,"outputTokenLimit":65536,"supportedGenerationMethods":["generateContent"]}]}`},
 		"p/g 1048576/65536 []"},
-	provider.ListRoleModel: {replies{
+	provider.RoleModel: {replies{
 		"/api/version": `{"version":"1.0"}`,
 		roleModelDiscovery: `{"providerId":"role-model-runtime","setup":{"recommendedModel":"z"},"models":[
 		{"id":"e","type":"endpoint"},{"id":"empty","type":"alias","endpoint_ids":[]},{"id":"acme/m","type":"model"},
@@ -70,11 +62,11 @@ var servers = map[provider.Listing]struct {
 }
 
 func TestListings(t *testing.T) {
-	for listing, server := range servers {
-		t.Run(string(listing), func(t *testing.T) {
+	for name, server := range servers {
+		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
-			config := settings.Provider{Preset: presetFor(listing), URL: f.serve(server.replies).URL + "/v1", Key: "test-key"}
-			if listing == provider.ListGemini {
+			config := settings.Provider{Preset: name, URL: f.serve(server.replies).URL + "/v1", Key: "test-key"}
+			if name == "gemini" {
 				config.URL += "/openai"
 			}
 			f.settings.Providers["p"] = config
@@ -87,20 +79,30 @@ func TestListings(t *testing.T) {
 }
 
 func TestDetectKnowsEachServerByItsOwnEndpoint(t *testing.T) {
-	for listing, server := range servers {
+	for name, server := range servers {
 		f := newFixture(t)
 		url, candidates := f.serve(server.replies).URL+"/v1", provider.Presets()
-		var got, want []string
+		var want []string
 		for i, preset := range candidates {
 			candidates[i].URL = url
-			if preset.Local && preset.Listing == listing {
+			if preset.Local && preset.Name == name {
 				want = append(want, preset.Name)
 			}
 		}
-		for _, preset := range Detect(t.Context(), http.DefaultTransport, candidates) {
-			got = append(got, preset.Name)
+		f.want(Detect(t.Context(), http.DefaultTransport, candidates, ""), want)
+	}
+}
+
+func TestKindsMatchThePresets(t *testing.T) {
+	unmatched := maps.Clone(kinds)
+	for _, preset := range provider.Presets() {
+		delete(unmatched, preset.Name)
+		if k := kinds[preset.Name]; preset.Local != (k.recognise != nil) || (k.load == nil) != (k.loadedWindow == nil) {
+			t.Errorf("%s: a local server, and no other, is recognised, and load needs loadedWindow", preset.Name)
 		}
-		f.want(got, want)
+	}
+	for name := range unmatched {
+		t.Errorf("there is no preset %q", name)
 	}
 }
 
@@ -162,23 +164,22 @@ func TestCheckLooksBeyondAPublicList(t *testing.T) {
 }
 
 func TestRouteLearnsTheServedWindowBeforeTheFirstTurn(t *testing.T) {
-	for listing, server := range map[provider.Listing]replies{
-		provider.ListOllama: {
+	for name, server := range map[string]replies{
+		"ollama": {
 			"/api/tags": `{"models":[{"name":"m:latest","digest":"d"}]}`, "/api/show": `{"capabilities":["completion"]}`,
 			"/api/ps":             `{"models":[{"name":"m:latest","context_length":50000}]}`, // as another program loaded it
 			"after /api/generate": `/api/ps {"models":[{"name":"m:latest","context_length":4096}]}`},
-		provider.ListLMStudio: {
+		"lm-studio": {
 			"/api/v1/models":             `{"models":[{"key":"m","loaded_instances":[]}]}`,
 			"after /v1/chat/completions": `/api/v1/models {"models":[{"key":"m","loaded_instances":[{"config":{"context_length":4096}}]}]}`},
 	} {
 		f := newFixture(t)
-		name := presetFor(listing)
 		s := f.provider(name, server, "m")
 		c := f.refreshed()
 		_, err := c.Route(t.Context(), name+"/m")
 		route := c.Routes()[0]
 		f.want(route.Target.Window, 4096)
-		f.want(strings.HasSuffix(fmt.Sprint(err), route.Provider.Preset.WindowFix), listing == provider.ListOllama) // which would truncate
+		f.want(strings.HasSuffix(fmt.Sprint(err), route.Provider.Preset.WindowFix), name == "ollama") // which would truncate
 
 		s.set("/api/ps", `{"models":[]}`)
 		s.set("/api/v1/models", `{"models":[{"key":"m","loaded_instances":[]}]}`)
@@ -189,7 +190,7 @@ func TestRouteLearnsTheServedWindowBeforeTheFirstTurn(t *testing.T) {
 
 func TestOverrideCannotHideTruncation(t *testing.T) {
 	f := newFixture(t)
-	f.provider("ollama", servers[provider.ListOllama].replies, "warm")
+	f.provider("ollama", servers["ollama"].replies, "warm")
 	f.settings.Models = map[string]settings.Model{"ollama/warm": {Window: 64000}}
 	f.want(describe(f.refreshed().Routes()...), "ollama/warm 4096/0 []")
 }

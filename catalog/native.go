@@ -212,7 +212,7 @@ func (c *Catalog) fetchNative(ctx context.Context, login credentials, version st
 	ctx, cancel := context.WithTimeout(ctx, hostedTimeout)
 	defer cancel()
 	address := strings.TrimRight(login.baseURL, "/") + "/models?client_version=" + url.QueryEscape(version)
-	reply, _ := exchange(ctx, c.transport, address, login.header, nil)
+	reply, _ := server{transport: c.transport, header: login.header}.exchange(ctx, address, nil)
 	list := c.table.Load().parseNative(reply)
 	if len(list.Models) > 0 {
 		list.FetchedAt, list.ClientVersion = time.Now().UTC(), version

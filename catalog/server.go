@@ -36,6 +36,14 @@ var (
 type server struct {
 	provider.Provider
 	transport http.RoundTripper
+	header    http.Header
+	before    map[string]model // what it last said, by its own ids
+}
+
+func newServer(p provider.Provider, transport http.RoundTripper) server {
+	s := server{Provider: p, transport: transport, header: http.Header{}}
+	p.API.SetHeaders(s.header, p.Key)
+	return s
 }
 
 // root is where a server keeps its own API, beside the one in OpenAI's shape.
@@ -53,7 +61,7 @@ func (s server) ask(ctx context.Context, address string, body any) (gjson.Result
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	reply, err := exchange(ctx, s.transport, address, s.header(), body)
+	reply, err := s.exchange(ctx, address, body)
 	if err == nil && !json.Valid(reply) {
 		err = fmt.Errorf("%s did not answer in JSON; check that the URL is the API's base, which mostly ends in /v1", address)
 	}
@@ -61,16 +69,6 @@ func (s server) ask(ctx context.Context, address string, body any) (gjson.Result
 		return gjson.Result{}, err
 	}
 	return gjson.ParseBytes(reply), nil
-}
-
-func (s server) header() http.Header {
-	header := http.Header{}
-	if s.nativeGemini() {
-		header.Set("X-Goog-Api-Key", s.Key)
-	} else {
-		s.API.SetHeaders(header, s.Key)
-	}
-	return header
 }
 
 // refusal is an answer with an error status.
@@ -85,9 +83,9 @@ func (r refusal) Is(target error) bool {
 }
 
 // exchange makes one request, and posts body if there is one.
-func exchange(ctx context.Context, transport http.RoundTripper, address string, header http.Header, body any) ([]byte, error) {
-	header.Set("Accept", "application/json")
-	reply, err := outbound.Fetch(ctx, outbound.NoRedirects(transport), outbound.Call{URL: address, Header: header, Post: body, Limit: maxReply})
+func (s server) exchange(ctx context.Context, address string, body any) ([]byte, error) {
+	s.header.Set("Accept", "application/json")
+	reply, err := outbound.Fetch(ctx, outbound.NoRedirects(s.transport), outbound.Call{URL: address, Header: s.header, Post: body, Limit: maxReply})
 	switch {
 	case reply.Response == nil:
 		_, rest, _ := strings.Cut(address, "://")
@@ -103,8 +101,8 @@ func exchange(ctx context.Context, transport http.RoundTripper, address string, 
 
 // Check returns nil if p answers, takes its key and has a usable list of models or chosen ones. It stores nothing.
 func Check(ctx context.Context, transport http.RoundTripper, p provider.Provider) error {
-	s := server{p, transport}
-	models, err := s.list(ctx, nil)
+	s := newServer(p, transport)
+	models, err := s.list(ctx)
 	if err != nil {
 		return err
 	}
@@ -114,7 +112,6 @@ func Check(ctx context.Context, transport http.RoundTripper, p provider.Provider
 	if hasList && (p.Preset.KeyPath != "" || s.Local) { // local servers check the key before the method
 		path, body = cmp.Or(p.Preset.KeyPath, path), nil
 	}
-	s.Preset.Listing = provider.ListOpenAI
 	_, err = s.ask(ctx, s.URL+path, body)
 	r, _ := errors.AsType[refusal](err)
 	if hasList && r.status != http.StatusUnauthorized || r.status == http.StatusBadRequest || r.status >= http.StatusUnprocessableEntity {
@@ -123,49 +120,29 @@ func Check(ctx context.Context, transport http.RoundTripper, p provider.Provider
 	return err
 }
 
-// Detect returns those of candidates that are running at their URLs. Each kind is known by an endpoint of its own,
-// since any program may hold the port. Only local presets are tried.
-func Detect(ctx context.Context, transport http.RoundTripper, candidates []provider.Preset) (running []provider.Preset) {
-	return DetectWithKey(ctx, transport, candidates, "")
-}
-
-// DetectWithKey is Detect for candidates that all stand for one server, whose key the caller has.
-func DetectWithKey(ctx context.Context, transport http.RoundTripper, candidates []provider.Preset, key string) (running []provider.Preset) {
+// Detect returns the names of those local presets among candidates that are running at their URLs.
+// All are sent key, so give one only if they all stand for its server.
+func Detect(ctx context.Context, transport http.RoundTripper, candidates []provider.Preset, key string) (running []string) {
+	ctx, cancel := context.WithTimeout(ctx, localTimeout)
+	defer cancel()
 	found := make([]bool, len(candidates))
 	var group sync.WaitGroup
 	for i, preset := range candidates {
-		if api, ok := dialect.ByName[preset.Dialect]; ok && preset.Local {
-			p := provider.Provider{URL: strings.TrimRight(preset.URL, "/"), Key: key, API: api, Preset: preset, Local: true}
-			group.Go(func() { found[i] = server{p, transport}.recognised(ctx) })
+		if recognise := kinds[preset.Name].recognise; recognise != nil {
+			s := newServer(provider.Provider{URL: preset.URL, Key: key, API: dialect.ByName[preset.Dialect]}, transport)
+			group.Go(func() {
+				found[i] = recognise(func(path, name string) gjson.Result {
+					reply, _ := s.get(ctx, s.root()+path)
+					return reply.Get(name)
+				})
+			})
 		}
 	}
 	group.Wait()
 	for i, preset := range candidates {
 		if found[i] {
-			running = append(running, preset)
+			running = append(running, preset.Name)
 		}
 	}
 	return running
-}
-
-func (s server) recognised(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, localTimeout)
-	defer cancel()
-	field := func(path, name string) gjson.Result {
-		reply, _ := s.get(ctx, s.root()+path) // an error leaves the field empty
-		return reply.Get(name)
-	}
-	switch s.Preset.Listing {
-	case provider.ListRoleModel:
-		return field(roleModelDiscovery, "providerId").Str == roleModelRuntime || field("/v1/models", "data.0.owned_by").Str == "role-model"
-	case provider.ListOllama:
-		return field("/api/version", "version").Exists() && field("/api/tags", "models").IsArray()
-	case provider.ListLlamaCpp:
-		return field("/props", "default_generation_settings").IsObject()
-	case provider.ListLMStudio:
-		return field("/api/v1/models", "models.0.loaded_instances").IsArray() || field("/api/v0/models", "data.0.compatibility_type").Exists()
-	case provider.ListVLLM:
-		return field("/v1/models", "data.0.owned_by").Str == "vllm"
-	}
-	return false
 }

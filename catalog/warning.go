@@ -36,7 +36,7 @@ func (c *Catalog) Warnings() []Warning {
 			warnings[i].Models = append(warnings[i].Models, r.ID)
 		}
 		switch window := r.Target.Window; {
-		case window == 0 && r.Provider.Preset.LoadsOnDemand:
+		case window == 0 && loadsOnDemand(r.Provider):
 			warn("window-unknown", fmt.Sprintf("the window is known only once a turn loads the model, and Codex needs at least %d tokens", MinWindow),
 				"if it proves smaller, "+r.Provider.Preset.WindowFix)
 		case window == 0:

@@ -29,9 +29,12 @@ type measurement struct {
 // trustMeasurement spans the gap between two requests of a turn, and hardly a restart with another window.
 const trustMeasurement = 10 * time.Second
 
+// loadTimeout is enough to read a large model from disk, and within the five minutes that Codex waits.
+const loadTimeout = 4 * time.Minute
+
 // withServedWindow returns route with the window that its next request will really get.
 func (c *Catalog) withServedWindow(ctx context.Context, route *Route) *Route {
-	if !route.Provider.Preset.LoadsOnDemand {
+	if !loadsOnDemand(route.Provider) {
 		return route
 	}
 	// A window that is too small is read every time, so that the user's fix counts at once.
@@ -40,13 +43,15 @@ func (c *Catalog) withServedWindow(ctx context.Context, route *Route) *Route {
 			return route
 		}
 	}
-	server{route.Provider, c.transport}.load(ctx, route.Target.Model)
+	loading, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
+	kinds[route.Provider.Preset.Name].load(newServer(route.Provider, c.transport), loading, route.Target.Model)
 	return c.measure(ctx, route)
 }
 
 // Recheck tells the catalog that route's model has just answered, so that its window can be read. It never blocks.
 func (c *Catalog) Recheck(route *Route) {
-	if route.Provider.Preset.LoadsOnDemand {
+	if loadsOnDemand(route.Provider) {
 		select {
 		case c.answered <- route:
 		default:
@@ -56,7 +61,7 @@ func (c *Catalog) Recheck(route *Route) {
 
 // measure remembers the window of a loaded model, and returns its route.
 func (c *Catalog) measure(ctx context.Context, route *Route) *Route {
-	window := server{route.Provider, c.transport}.loadedWindow(ctx, route.Target.Model)
+	window := kinds[route.Provider.Preset.Name].loadedWindow(newServer(route.Provider, c.transport), ctx, route.Target.Model)
 	if window == 0 {
 		return route // the turn itself will show what is wrong with the server
 	}
@@ -88,14 +93,14 @@ func (c *Catalog) WouldTruncate(ctx context.Context, route *Route, prompt *turn.
 	if _, cannot := c.cannotShow.Load(route.ID); cannot || !loadedHere {
 		return prompt.Tokens() > window
 	}
-	marked, target, s := *prompt, route.Target, server{route.Provider, c.transport}
+	marked, target, p := *prompt, route.Target, route.Provider
 	oldest := turn.Message{Role: turn.RoleUser, Blocks: []turn.Block{{Text: turn.Text(marker)}}}
 	marked.Messages = slices.Concat([]turn.Message{oldest}, prompt.Messages)
 	target.Body = []dialect.Field{
 		{Name: "_debug_render_only", Value: turn.JSON("true")}, {Name: "stream", Value: turn.JSON("false")}, {Name: "max_tokens", Value: turn.JSON("1")},
 	}
-	s.API = dialect.ByName["chat"]
-	reply, err := exchange(ctx, s.transport, s.URL+s.API.Path(), s.header(), json.RawMessage(s.API.Encode(nil, &marked, target)))
+	p.API = dialect.ByName["chat"]
+	reply, err := newServer(p, c.transport).exchange(ctx, p.URL+p.API.Path(), json.RawMessage(p.API.Encode(nil, &marked, target)))
 	if rendered := gjson.GetBytes(reply, "_debug_info.rendered_template"); rendered.Exists() {
 		return !strings.Contains(rendered.Str, marker)
 	}

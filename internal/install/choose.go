@@ -39,10 +39,7 @@ func LocalProviders(ctx context.Context, s settings.Settings) (names []string, e
 	if err != nil {
 		return nil, err
 	}
-	for _, preset := range catalog.Detect(ctx, transport, provider.Presets()) {
-		names = append(names, preset.Name)
-	}
-	if names == nil {
+	if names = catalog.Detect(ctx, transport, provider.Presets(), ""); names == nil {
 		names = []string{provider.RoleModel}
 	}
 	return names, nil

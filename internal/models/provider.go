@@ -84,8 +84,8 @@ func connect(ctx context.Context, transport http.RoundTripper, s settings.Settin
 		for i := range candidates {
 			candidates[i].URL, candidates[i].Dialect = p.URL, p.Preset.Dialect // the key goes in the header that the server expects
 		}
-		if found := catalog.DetectWithKey(ctx, transport, candidates, p.Key); len(found) > 0 {
-			config.Preset = found[0].Name
+		if found := catalog.Detect(ctx, transport, candidates, p.Key); len(found) > 0 {
+			config.Preset = found[0]
 			return connect(ctx, transport, s, name, config)
 		}
 	}

@@ -6,21 +6,6 @@ import "codex-adapter/internal/dialect"
 // RoleModel is the name and preset of the role-model runtime, whose ids take no prefix.
 const RoleModel = "role-model"
 
-// Listing names the way in which a server tells of its models.
-type Listing string
-
-// The listings. The zero value reads GET /models in OpenAI's shape, with the extensions that others add to it.
-const (
-	ListOpenAI    Listing = ""
-	ListRoleModel Listing = "role-model"
-	ListOllama    Listing = "ollama"
-	ListLlamaCpp  Listing = "llama.cpp"
-	ListLMStudio  Listing = "lm-studio"
-	ListVLLM      Listing = "vllm"
-	ListAnthropic Listing = "anthropic"
-	ListGemini    Listing = "gemini"
-)
-
 // Preset is what is known about one kind of server. The zero value, with a dialect, is safe everywhere.
 type Preset struct {
 	Name    string
@@ -32,9 +17,7 @@ type Preset struct {
 	// Local marks a server that people run themselves. It needs no key, and setup looks for it at URL.
 	Local bool
 
-	Listing Listing
-
-	// Known fills in what the listing does not say. The first match wins.
+	// Known fills in what the server's list does not say. The first match wins.
 	Known []Known
 
 	// MaxImages limits one request. Zero means any number.
@@ -42,9 +25,6 @@ type Preset struct {
 
 	// Truncates marks a server that silently drops what does not fit its window.
 	Truncates bool
-
-	// LoadsOnDemand marks a server that settles a model's window only when a request makes it load the model.
-	LoadsOnDemand bool
 
 	// WindowFix tells the user how to make the server's window larger.
 	WindowFix string

@@ -5,26 +5,69 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
 	"codex-adapter/internal/provider"
 )
 
+// kind is what a server can do beyond listing its models in OpenAI's shape. The zero value is nothing.
+type kind struct {
+	list func(server, context.Context) ([]model, error)
+
+	// recognise knows a local server by an endpoint of its own, since any program may hold its port.
+	recognise func(field probe) bool
+
+	// These are for a server that settles a model's window only when a request makes it load the model.
+	// load does so just as a turn would, and leaves a failure for that turn to report. Unloaded, the window is zero.
+	load         func(s server, ctx context.Context, name string)
+	loadedWindow func(s server, ctx context.Context, name string) int
+}
+
+// kinds is by the name of the preset.
+var kinds = map[string]kind{
+	provider.RoleModel: {
+		list: server.listRoleModel,
+		recognise: func(field probe) bool {
+			return field(roleModelDiscovery, "providerId").Str == roleModelRuntime || field("/v1/models", "data.0.owned_by").Str == "role-model"
+		},
+	},
+	"ollama": {
+		list: server.listOllama, load: server.loadOllama, loadedWindow: server.loadedOllamaWindow,
+		recognise: func(field probe) bool {
+			return field("/api/version", "version").Exists() && field("/api/tags", "models").IsArray()
+		},
+	},
+	"lm-studio": {
+		list: server.listLMStudio, load: server.loadLMStudio, loadedWindow: server.loadedLMStudioWindow,
+		recognise: func(field probe) bool {
+			return field("/api/v1/models", "models.0.loaded_instances").IsArray() || field("/api/v0/models", "data.0.compatibility_type").Exists()
+		},
+	},
+	"llama.cpp": {
+		list:      server.listLlamaCpp,
+		recognise: func(field probe) bool { return field("/props", "default_generation_settings").IsObject() },
+	},
+	"vllm": {
+		recognise: func(field probe) bool { return field("/v1/models", "data.0.owned_by").Str == "vllm" },
+	},
+	"gemini": {list: server.listGemini},
+}
+
+// probe returns one field of what a server has at path, which is empty after any error.
+type probe func(path, name string) gjson.Result
+
+func loadsOnDemand(p provider.Provider) bool { return kinds[p.Preset.Name].load != nil }
+
 const (
 	roleModelDiscovery = "/api/role-model/downstream/openai"
 	roleModelRuntime   = "role-model-runtime"
-
-	// loadTimeout is enough to read a large model from disk, and within the five minutes that Codex waits.
-	loadTimeout = 4 * time.Minute
 )
-
-func onePage(gjson.Result) string { return "" }
 
 // listRoleModel reads the runtime's discovery document, or else the compact form of it at /v1/models.
 func (s server) listRoleModel(ctx context.Context) (models []model, err error) {
@@ -32,7 +75,7 @@ func (s server) listRoleModel(ctx context.Context) (models []model, err error) {
 	records := reply.Get("models").Array()
 	switch {
 	case errors.Is(err, errNoSuchPath):
-		records, err = s.pages(ctx, s.URL+"/models", "data", onePage)
+		records, err = s.pages(ctx, s.URL+"/models", "data", nil)
 		records = slices.DeleteFunc(records, func(r gjson.Result) bool { return r.Get("owned_by").Str != "role-model" })
 	case err != nil:
 	case reply.Get("providerId").Str != roleModelRuntime:
@@ -42,7 +85,7 @@ func (s server) listRoleModel(ctx context.Context) (models []model, err error) {
 	}
 	for _, r := range records {
 		kind := cmp.Or(r.Get("type").Str, r.Get("role_model.type").Str, "alias")
-		m := model{
+		models = append(models, model{
 			Name:        text(r.Get("id")),
 			Window:      count(r, "piMapping.contextWindow", "limits.safeContextWindow", "context_window"),
 			OutputLimit: count(r, "piMapping.maxTokens", "limits.safeMaxOutputTokens", "max_tokens"),
@@ -52,8 +95,7 @@ func (s server) listRoleModel(ctx context.Context) (models []model, err error) {
 			Alias:       kind == "alias",
 			Recommended: r.Get("id").Str == reply.Get("setup.recommendedModel").Str,
 			Hidden:      kind == "endpoint" || r.Get("endpoint_ids").IsArray() && r.Get("endpoint_ids.#").Int() == 0,
-		}
-		models = append(models, m)
+		})
 	}
 	return models, err
 }
@@ -61,8 +103,8 @@ func (s server) listRoleModel(ctx context.Context) (models []model, err error) {
 // listOllama gives each model the window that it is loaded with, else the last one seen, else its own num_ctx.
 // Beyond that the window is unknown until the first turn: Ollama does not tell its default, and the trained size
 // is rarely what it serves.
-func (s server) listOllama(ctx context.Context, before map[string]model) (models []model, err error) {
-	records, err := s.pages(ctx, s.root()+"/api/tags", "models", onePage)
+func (s server) listOllama(ctx context.Context) (models []model, err error) {
+	records, err := s.pages(ctx, s.root()+"/api/tags", "models", nil)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +117,7 @@ func (s server) listOllama(ctx context.Context, before map[string]model) (models
 			models = append(models, model{Name: name}) // not chosen, so not worth a call
 			continue
 		}
-		m := before[name]
+		m := s.before[name]
 		if digest := text(r.Get("digest")); digest == "" || digest != m.Digest {
 			details, err := s.ask(ctx, s.root()+"/api/show", modelRequest{Model: name})
 			if can := details.Get("capabilities"); can.Exists() && !has(can, "completion") || !can.Exists() && namesOtherWork(name) {
@@ -119,7 +161,17 @@ func ollamaWindow(loaded gjson.Result, name string) int {
 	return 0
 }
 
-func (s server) listLMStudio(ctx context.Context, before map[string]model) (models []model, err error) {
+func (s server) loadedOllamaWindow(ctx context.Context, name string) int {
+	loaded, _ := s.get(ctx, s.root()+"/api/ps")
+	return ollamaWindow(loaded, name)
+}
+
+// loadOllama asks even for a loaded model: Ollama reloads one that another program asked for with another window.
+func (s server) loadOllama(ctx context.Context, name string) {
+	_, _ = s.exchange(ctx, s.root()+"/api/generate", modelRequest{Model: name})
+}
+
+func (s server) listLMStudio(ctx context.Context) (models []model, err error) {
 	reply, err := s.get(ctx, s.root()+"/api/v1/models")
 	if !reply.Get("models").IsArray() && (err == nil || errors.Is(err, errNoSuchPath)) {
 		return s.listOpenAI(ctx) // before version 0.4
@@ -131,7 +183,7 @@ func (s server) listLMStudio(ctx context.Context, before map[string]model) (mode
 		name := text(r.Get("key"))
 		models = append(models, model{
 			Name:   name,
-			Window: cmp.Or(count(r, "loaded_instances.0.config.context_length"), before[name].Window),
+			Window: cmp.Or(count(r, "loaded_instances.0.config.context_length"), s.before[name].Window),
 			Images: takesImages(r, "capabilities.vision"),
 			Efforts: slices.DeleteFunc(usualEfforts(), func(effort string) bool {
 				return !has(r.Get("capabilities.reasoning.allowed_options"), effort)
@@ -141,35 +193,61 @@ func (s server) listLMStudio(ctx context.Context, before map[string]model) (mode
 	return models, err
 }
 
-// listLlamaCpp reads the window of one slot. In router mode only a loaded model has one, and asking must not load it.
-func (s server) listLlamaCpp(ctx context.Context, before map[string]model) ([]model, error) {
-	props := func(name string) gjson.Result {
-		reply, _ := s.get(ctx, s.root()+"/props?autoload=false&model="+url.QueryEscape(name))
-		return reply
+func (s server) lmStudioRecord(ctx context.Context, name string) gjson.Result {
+	reply, _ := s.get(ctx, s.root()+"/api/v1/models")
+	for _, r := range reply.Get("models").Array() {
+		if r.Get("key").Str == name {
+			return r
+		}
 	}
+	return gjson.Result{}
+}
+
+func (s server) loadedLMStudioWindow(ctx context.Context, name string) int {
+	return count(s.lmStudioRecord(ctx, name), "loaded_instances.0.config.context_length")
+}
+
+// loadLMStudio asks for one token, since LM Studio's own call to load a model would keep it in memory for good.
+func (s server) loadLMStudio(ctx context.Context, name string) {
+	if r := s.lmStudioRecord(ctx, name); r.Exists() && r.Get("loaded_instances.#").Int() == 0 {
+		_, _ = s.exchange(ctx, s.URL+"/chat/completions", modelRequest{Model: name, Messages: []message{{"user", "Hi"}}, MaxTokens: 1})
+	}
+}
+
+// listLlamaCpp reads the window of one slot. In router mode only a loaded model has one, and asking must not load it.
+func (s server) listLlamaCpp(ctx context.Context) ([]model, error) {
 	models, err := s.listOpenAI(ctx)
 	if len(models) == 1 && len(s.Models) == 1 {
 		models[0].Name = s.Models[0] // a server of one model answers to any name
 	}
 	for i, m := range models {
-		reply := props(m.Name)
-		models[i].Window = cmp.Or(count(reply, "default_generation_settings.n_ctx"), m.Window, before[m.Name].Window)
-		models[i].Images = cmp.Or(takesImages(reply, "modalities.vision"), m.Images, before[m.Name].Images)
+		reply, _ := s.get(ctx, s.root()+"/props?autoload=false&model="+url.QueryEscape(m.Name))
+		models[i].Window = cmp.Or(count(reply, "default_generation_settings.n_ctx"), m.Window, s.before[m.Name].Window)
+		models[i].Images = cmp.Or(takesImages(reply, "modalities.vision"), m.Images, s.before[m.Name].Images)
 	}
 	return models, err
 }
 
-// loadedWindow returns zero if the model is not loaded.
-func (s server) loadedWindow(ctx context.Context, name string) int {
-	if s.Preset.Listing == provider.ListOllama {
-		loaded, _ := s.get(ctx, s.root()+"/api/ps")
-		return ollamaWindow(loaded, name)
+// listGemini reads Gemini's own API, which alone tells the windows, if that is beside the configured one.
+func (s server) listGemini(ctx context.Context) (models []model, err error) {
+	base, beside := strings.CutSuffix(s.URL, "/openai")
+	if !beside {
+		return s.listOpenAI(ctx)
 	}
-	models, _ := s.listLMStudio(ctx, nil)
-	if i := slices.IndexFunc(models, func(m model) bool { return m.Name == name }); i >= 0 {
-		return models[i].Window
+	s.header = http.Header{"X-Goog-Api-Key": {s.Key}}
+	records, err := s.pages(ctx, base+"/models?pageSize=1000", "models", func(page gjson.Result) string {
+		if token := page.Get("nextPageToken").Str; token != "" {
+			return "&pageToken=" + url.QueryEscape(token)
+		}
+		return ""
+	})
+	for _, r := range records {
+		name := strings.TrimPrefix(text(r.Get("name")), "models/")
+		if has(r.Get("supportedGenerationMethods"), "generateContent") && !namesOtherWork(name) || slices.Contains(s.Models, name) {
+			models = append(models, model{Name: name, Window: count(r, "inputTokenLimit"), OutputLimit: count(r, "outputTokenLimit")})
+		}
 	}
-	return 0
+	return models, err
 }
 
 type modelRequest struct {
@@ -181,23 +259,4 @@ type modelRequest struct {
 type message struct {
 	Role    string `json:"role"`
 	Content string `json:"content"`
-}
-
-// load makes the server load a model just as a turn would. A failure is left for that turn to report.
-func (s server) load(ctx context.Context, name string) {
-	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
-	defer cancel()
-	if s.Preset.Listing == provider.ListOllama {
-		// Even if it is loaded: Ollama reloads a model that another program asked for with another window.
-		_, _ = exchange(ctx, s.transport, s.root()+"/api/generate", s.header(), modelRequest{Model: name})
-		return
-	}
-	// LM Studio's own call to load a model would keep it in memory for good, so ask for one token.
-	reply, _ := s.get(ctx, s.root()+"/api/v1/models")
-	if slices.ContainsFunc(reply.Get("models").Array(), func(r gjson.Result) bool {
-		return r.Get("key").Str == name && r.Get("loaded_instances.#").Int() == 0
-	}) {
-		request := modelRequest{Model: name, Messages: []message{{"user", "Hi"}}, MaxTokens: 1}
-		_, _ = exchange(ctx, s.transport, s.URL+"/chat/completions", s.header(), request)
-	}
 }
