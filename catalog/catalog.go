@@ -33,12 +33,12 @@ type Catalog struct {
 	memory    memory
 	saved     []byte // the memory's file, as last read or written
 	lastAsked map[string]outcome
-	lookups   map[string]chan struct{} // by provider; see askAgain
 	errs      struct{ memory, native, file error }
 
 	building sync.Mutex // guards this group, and puts the builds of the native list and of the file in order
 	built    built
 
+	lookups     sync.Map // provider's name to a channel that closes when askAgain has its answer
 	measured    sync.Map // routed id to measurement
 	cannotShow  sync.Map // the routed ids whose server does not show a rendered prompt
 	answered    chan *Route
@@ -58,7 +58,6 @@ func Open(home settings.Home, s settings.Settings, transport http.RoundTripper) 
 		home:        home,
 		transport:   transport,
 		lastAsked:   map[string]outcome{},
-		lookups:     map[string]chan struct{}{},
 		answered:    make(chan *Route, 16),
 		credentials: make(chan credentials, 1),
 	}
@@ -129,21 +128,13 @@ func (c *Catalog) discover(ctx context.Context, providers []provider.Provider) {
 	slices.SortFunc(providers, func(a, b provider.Provider) int {
 		return cmp.Or(trueFirst(b.Name == provider.RoleModel, a.Name == provider.RoleModel), cmp.Compare(a.Name, b.Name))
 	})
-	lists, errs := make([][]model, len(providers)), make([]error, len(providers))
-	var group sync.WaitGroup
-	for i, p := range providers {
-		group.Go(func() {
-			defer func() { // whatever a provider sends, GPT must keep working
-				if cause := recover(); cause != nil {
-					errs[i] = fmt.Errorf("its list of models could not be read: %v", cause)
-				}
-			}()
-			s := newServer(p, c.transport)
-			s.before = c.remembered(p.Name)
-			lists[i], errs[i] = s.list(ctx)
-		})
-	}
-	group.Wait()
+	lists := make([][]model, len(providers))
+	errs := inParallel(providers, func(i int, p provider.Provider) (err error) {
+		s := newServer(p, c.transport)
+		s.before = c.remembered(p.Name)
+		lists[i], err = s.list(ctx)
+		return err
+	})
 	c.remember(func(m *memory) {
 		for i, p := range providers {
 			if now := c.table.Load().providers[p.Name]; now.URL != p.URL || now.Key != p.Key || !slices.Equal(now.Models, p.Models) {
@@ -155,6 +146,27 @@ func (c *Catalog) discover(ctx context.Context, providers []provider.Provider) {
 			}
 		}
 	})
+}
+
+// inParallel does work for all items at once, and returns the error of each.
+func inParallel[T any](items []T, work func(int, T) error) []error {
+	errs := make([]error, len(items))
+	var group sync.WaitGroup
+	for i, item := range items {
+		group.Go(func() {
+			defer survive(func(err error) { errs[i] = err })
+			errs[i] = work(i, item)
+		})
+	}
+	group.Wait()
+	return errs
+}
+
+// survive is deferred by every goroutine that starts here. Whatever a provider sends, GPT must keep working.
+func survive(report func(error)) {
+	if cause := recover(); cause != nil {
+		report(fmt.Errorf("its list of models could not be read: %v", cause))
+	}
 }
 
 func trueFirst(a, b bool) int {

@@ -212,22 +212,22 @@ func (c *Catalog) Lookup(ctx context.Context, id string) (*Route, error) {
 
 // askAgain discovers p's models, unless another unknown id is doing so or has just done so.
 func (c *Catalog) askAgain(ctx context.Context, p provider.Provider) {
-	c.mu.Lock()
-	done := c.lookups[p.Name]
-	if done == nil {
-		done = make(chan struct{})
-		c.lookups[p.Name] = done
+	entry, asked := c.lookups.LoadOrStore(p.Name, make(chan struct{}))
+	done := entry.(chan struct{})
+	if !asked {
 		go func() {
-			c.discover(context.WithoutCancel(ctx), []provider.Provider{p}) // others may be waiting for it
-			close(done)
-			time.AfterFunc(tick, func() {
+			defer func() {
+				close(done)
+				time.AfterFunc(tick, func() { c.lookups.Delete(p.Name) })
+			}()
+			defer survive(func(err error) {
 				c.mu.Lock()
 				defer c.mu.Unlock()
-				delete(c.lookups, p.Name)
+				c.lastAsked[p.Name] = outcome{time.Now(), err}
 			})
+			c.discover(context.WithoutCancel(ctx), []provider.Provider{p}) // others may be waiting for it
 		}()
 	}
-	c.mu.Unlock()
 	select {
 	case <-done:
 	case <-ctx.Done():

@@ -3,6 +3,7 @@ package catalog
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"sync"
 	"testing"
@@ -146,6 +147,20 @@ func TestUnknownIDsShareOneDiscovery(t *testing.T) {
 	}
 	group.Wait()
 	f.want(len(s.requests()), 2)
+}
+
+func TestAPanicFailsOnlyThatProvider(t *testing.T) {
+	f := newFixture(t)
+	url := f.provider("vllm", replies{"/v1/models": listOf("m")}).URL + "/v1"
+	panics := roundTripper(func(*http.Request) (*http.Response, error) { panic("a bug") })
+	f.want(Detect(t.Context(), panics, []provider.Preset{{Name: "vllm", URL: url, Dialect: "chat"}}, ""), []string{})
+	f.wantText(f.where(Open(f.home, f.settings, panics), "vllm/m"), "a bug")
+
+	f.home = settings.Home(t.TempDir())
+	c := f.open()
+	c.memory.Models = nil // the panic then comes after the list was read
+	f.wantText(f.where(c, "vllm/m"), "nil map")
+	f.want(f.where(c, "gpt-big"), "OpenAI")
 }
 
 func TestFactsComeFromTheUserThenTheListThenThePreset(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -126,19 +125,15 @@ func Detect(ctx context.Context, transport http.RoundTripper, candidates []provi
 	ctx, cancel := context.WithTimeout(ctx, localTimeout)
 	defer cancel()
 	found := make([]bool, len(candidates))
-	var group sync.WaitGroup
-	for i, preset := range candidates {
-		if recognise := kinds[preset.Name].recognise; recognise != nil {
-			s := newServer(provider.Provider{URL: preset.URL, Key: key, API: dialect.ByName[preset.Dialect]}, transport)
-			group.Go(func() {
-				found[i] = recognise(func(path, name string) gjson.Result {
-					reply, _ := s.get(ctx, s.root()+path)
-					return reply.Get(name)
-				})
-			})
-		}
-	}
-	group.Wait()
+	inParallel(candidates, func(i int, preset provider.Preset) error {
+		s := newServer(provider.Provider{URL: preset.URL, Key: key, API: dialect.ByName[preset.Dialect]}, transport)
+		recognise := kinds[preset.Name].recognise
+		found[i] = recognise != nil && recognise(func(path, name string) gjson.Result {
+			reply, _ := s.get(ctx, s.root()+path)
+			return reply.Get(name)
+		})
+		return nil
+	})
 	for i, preset := range candidates {
 		if found[i] {
 			running = append(running, preset.Name)
