@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,6 +18,7 @@ import (
 
 	"codex-adapter/internal/control"
 	"codex-adapter/internal/provider"
+	"codex-adapter/internal/safefile"
 	"codex-adapter/internal/settings"
 )
 
@@ -35,8 +35,7 @@ type Catalog struct {
 	lastAsked map[string]outcome
 	errs      struct{ memory, native, file error }
 
-	building sync.Mutex // guards this group, and puts the builds of the native list and of the file in order
-	built    built
+	building sync.Mutex // puts the builds in order, which may wait for Codex longer than a file lock does
 
 	lookups     sync.Map // provider's name to a channel that closes when askAgain has its answer
 	measured    sync.Map // routed id to measurement
@@ -82,10 +81,11 @@ func (c *Catalog) Configure(s settings.Settings) {
 // Refresh asks every provider for its models and rewrites the file if that changes it.
 // A provider that is down is no error here: it keeps its models, and Providers tells of it.
 func (c *Catalog) Refresh(ctx context.Context) (changed bool, err error) {
+	before := safefile.Stamp(c.home.Catalog())
 	c.updateNative(ctx, nil) // first, since GPT's slugs decide which ids are free
 	c.discover(ctx, slices.Collect(maps.Values(c.table.Load().providers)))
-	changed = c.writeFile()
-	return changed, c.Err()
+	c.writeFile()
+	return safefile.Stamp(c.home.Catalog()) != before, c.Err()
 }
 
 // Err is why the file is missing or out of date.
@@ -95,10 +95,18 @@ func (c *Catalog) Err() error {
 	return cmp.Or(c.errs.native, c.errs.file, c.errs.memory)
 }
 
-func (c *Catalog) setErr(field *error, err error) {
+// build runs a step that reads or writes the native list, alone among all processes, and keeps its error in result.
+func (c *Catalog) build(result *error, step func(*table) error) {
+	c.building.Lock()
+	defer c.building.Unlock()
+	unlock, err := safefile.Lock(c.home.File(nativeFile))
+	if err == nil {
+		defer unlock()
+		err = step(c.table.Load())
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	*field = err
+	*result = err
 }
 
 // Providers returns each configured provider's state, by name.
@@ -177,15 +185,4 @@ func trueFirst(a, b bool) int {
 		return -1
 	}
 	return 1
-}
-
-// stamp changes whenever one of the files does, and costs no read.
-func stamp(paths ...string) (s string) {
-	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil {
-			s += fmt.Sprint(info.Size(), "@", info.ModTime().UnixNano())
-		}
-		s += ";"
-	}
-	return s
 }

@@ -1,15 +1,12 @@
 package catalog
 
 import (
-	"bytes"
 	"cmp"
 	_ "embed"
 	"encoding/json"
 	"errors"
-	"os"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/tidwall/sjson"
 
@@ -26,72 +23,36 @@ var instructions string
 
 var baseInstructions = sync.OnceValue(func() turn.Text { return turn.Escape(instructions) })
 
-// built says what the native list and the file were last made from, so that Watch can tell when they are stale.
-type built struct {
-	at      time.Time
-	sources string
-	table   *table
-	files   string
-}
-
-func (c *Catalog) builtFiles() string { return stamp(c.home.File(nativeFile), c.home.Catalog()) }
-
 // writeFile merges the native list and the routes on offer into the file that Codex reads.
-func (c *Catalog) writeFile() (changed bool) {
-	c.building.Lock()
-	defer c.building.Unlock()
-	c.built.table, c.built.files = c.table.Load(), c.builtFiles()
-	changed, err := c.merge(c.built.table)
-	c.setErr(&c.errs.file, err)
-	return changed
-}
+func (c *Catalog) writeFile() { c.build(&c.errs.file, c.merge) }
 
-func (c *Catalog) merge(t *table) (changed bool, err error) {
-	unlock, err := safefile.Lock(c.home.File(nativeFile))
-	if err != nil {
-		return false, err
-	}
-	defer unlock()
+func (c *Catalog) merge(t *table) (err error) {
 	entries := t.readNative(c.home.File(nativeFile)).Models
 	if len(entries) == 0 {
-		return false, errors.New(`the catalog needs GPT's entries; run "codex-adapter refresh-catalog"`)
+		return errors.New(`the catalog needs GPT's entries; run "codex-adapter refresh-catalog"`)
 	}
 	priority := int64(1000) // the lowest priority is Codex's default model, which must stay GPT
 	for i, native := range entries {
 		priority = max(priority, priorityOf(native)+1)
 		if version := t.settings.Native.MultiAgent; version != "" {
 			if entries[i], err = sjson.SetBytes(native, "multi_agent_version", version); err != nil {
-				return false, err
+				return err
 			}
 		}
 	}
 	for i, route := range t.offered {
 		encoded, err := json.Marshal(t.newEntry(route, priority+int64(i)))
 		if err != nil {
-			return false, err
+			return err
 		}
 		entries = append(entries, encoded)
 	}
-	data := encodeFile(entries)
-	if changed, err = writeChanged(c.home.Catalog(), data); changed {
-		// A stamp stands for a good file only if the file is read after it. Watch would not mend one lost just before.
-		c.built.files = c.builtFiles()
-		_, err = writeChanged(c.home.Catalog(), data)
-	}
-	return changed, err
+	return safefile.Update(c.home.Catalog(), encodeFile(entries), 0o600)
 }
 
 func encodeFile(entries []json.RawMessage) []byte {
 	data, _ := json.Marshal(map[string][]json.RawMessage{"models": entries}) // each entry was parsed or encoded before
 	return append(data, '\n')
-}
-
-func writeChanged(path string, data []byte) (changed bool, err error) {
-	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
-		return false, nil
-	}
-	err = safefile.Write(path, data, 0o600)
-	return err == nil, err
 }
 
 // entry is a routed model in Codex's catalog. It has no comp_hash, or each switch from GPT would compact the thread.

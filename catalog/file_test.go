@@ -28,7 +28,8 @@ func TestFile(t *testing.T) {
 	f.want(changed, false)
 
 	f.settings.Native.MultiAgent = "v1"
-	f.refreshed()
+	changed, _ = f.open().Refresh(t.Context())
+	f.want(changed, true)
 	f.want(f.file("models.#.multi_agent_version"), `["v1","v1","v1"]`)
 	f.settings.Native.MultiAgent = ""
 	f.refreshed()
@@ -146,17 +147,26 @@ func TestWatchBringsModelsAndMendsTheFile(t *testing.T) {
 func TestIdleWatchBuildsNothing(t *testing.T) {
 	f := newFixture(t)
 	f.provider("p", replies{"/v1/models": listOf("m")})
-	c := f.refreshed()
-	before := c.built
+	c := f.open()
+	settled := c.catchUp(t.Context(), c.catchUp(t.Context(), round{}, nil), nil) // the second round sees the first one's writes
 	c.lastAsked["p"] = outcome{}
-	c.catchUp(t.Context(), nil)
-	f.want(c.built == before, true)
+	f.want(c.catchUp(t.Context(), settled, nil) == settled, true)
 
 	// An upgrade replaces the program.
 	program, _ := os.ReadFile(f.settings.Codex)
 	os.Remove(f.settings.Codex)
 	f.want(os.WriteFile(f.settings.Codex, program, 0o700), nil)
 	f.installCodex("2.0", "gpt-next")
-	c.catchUp(t.Context(), nil)
+	c.catchUp(t.Context(), settled, nil)
 	f.want(f.file("models.#.slug"), `["gpt-next","p/m"]`)
+}
+
+func TestWatchMendsAFileLostJustAfterItsWrite(t *testing.T) {
+	f := newFixture(t)
+	c := f.refreshed()
+	os.Remove(f.home.Catalog())
+	last := c.catchUp(t.Context(), round{}, nil)
+	os.Remove(f.home.Catalog())
+	c.catchUp(t.Context(), last, nil)
+	f.want(f.file("models.#.slug"), `["gpt-big","gpt-small"]`)
 }

@@ -105,12 +105,11 @@ func (c *Catalog) saveMemory() error {
 		return fmt.Errorf("a newer codex-adapter wrote %s; upgrade this one", c.home.File(memoryFile))
 	}
 	data := c.memory.encode()
-	if _, err := writeChanged(c.home.File(memoryFile), data); err != nil {
+	if err := safefile.Update(c.home.File(memoryFile), data, 0o600); err != nil {
 		return err
 	}
 	c.saved = data
-	_, err := writeChanged(c.home.File(spareFile), data)
-	return err
+	return safefile.Update(c.home.File(spareFile), data, 0o600)
 }
 
 func (m *memory) encode() []byte {

@@ -61,12 +61,6 @@ func (t *table) readNative(path string) nativeList {
 
 func (c *Catalog) codexCache() string { return filepath.Join(string(c.home), "models_cache.json") }
 
-// nativeSources changes when there may be a better native list to be had without OpenAI.
-func (c *Catalog) nativeSources() string {
-	path, _ := codexcli.Find(c.table.Load().settings.Codex)
-	return stamp(codexcli.Program(path), c.codexCache())
-}
-
 // updateNative stores the newest native list that the installed Codex accepts. With credentials it asks OpenAI too.
 func (c *Catalog) updateNative(ctx context.Context, login *credentials) {
 	var installed codex
@@ -78,22 +72,11 @@ func (c *Catalog) updateNative(ctx context.Context, login *credentials) {
 	if login != nil {
 		fetched = c.fetchNative(ctx, *login, cmp.Or(installed.version, login.header.Get("Version")))
 	}
-
-	c.building.Lock()
-	defer c.building.Unlock()
-	c.built.sources, c.built.at = c.nativeSources(), time.Now()
-	c.setErr(&c.errs.native, c.storeNative(ctx, installed, fetched))
+	c.build(&c.errs.native, func(t *table) error { return c.storeNative(ctx, t, installed, fetched) })
 }
 
-func (c *Catalog) storeNative(ctx context.Context, installed codex, fetched nativeList) error {
-	path := c.home.File(nativeFile)
-	unlock, err := safefile.Lock(path)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	t := c.table.Load()
-	held := t.readNative(path)
+func (c *Catalog) storeNative(ctx context.Context, t *table, installed codex, fetched nativeList) error {
+	held := t.readNative(c.home.File(nativeFile))
 	if len(held.Models) == 0 && installed.err != nil {
 		held = t.readNative(c.home.Catalog()) // the last place that has them
 	}
@@ -109,8 +92,7 @@ func (c *Catalog) storeNative(ctx context.Context, installed codex, fetched nati
 	}
 	c.remember(func(m *memory) { m.Native = list.slugs() })
 	data, _ := json.Marshal(list) // its entries were parsed
-	_, err = writeChanged(path, data)
-	return err
+	return safefile.Update(c.home.File(nativeFile), data, 0o600)
 }
 
 // codex is the installed Codex, or the reason that there is none.
@@ -122,7 +104,7 @@ type codex struct {
 // choose returns the first of the offers that is newer than held and fit for this Codex. Failing that it keeps held,
 // unless Codex has changed.
 func (x codex) choose(ctx context.Context, t *table, held nativeList, offers ...nativeList) (nativeList, error) {
-	program := stamp(codexcli.Program(x.path))
+	program := safefile.Stamp(codexcli.Program(x.path))
 	for _, offer := range offers {
 		if offer.FetchedAt.After(held.FetchedAt) && offer.FetchedAt.Before(time.Now().Add(time.Minute)) &&
 			(x.err != nil || offer.ClientVersion == x.version) && x.accepts(ctx, offer) {

@@ -2,10 +2,13 @@ package catalog
 
 import (
 	"context"
+	"os"
 	"runtime/debug"
 	"time"
 
+	"codex-adapter/internal/codexcli"
 	"codex-adapter/internal/provider"
+	"codex-adapter/internal/safefile"
 )
 
 // tick is how often Watch looks at its files' dates, and asks a local provider that is down.
@@ -15,14 +18,10 @@ const tick = 2 * time.Second
 func (c *Catalog) Watch(ctx context.Context) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
+	var last round
 	var login *credentials
-	for seen := ""; ctx.Err() == nil; {
-		if now := stamp(c.home.File(memoryFile)); now != seen {
-			seen = now
-			c.remember(func(*memory) {}) // takes in what a command wrote, or mends the file
-		}
-		c.catchUp(ctx, login)
-		login = nil
+	for ctx.Err() == nil {
+		last, login = c.catchUp(ctx, last, login), nil
 		select {
 		case <-ctx.Done():
 		case <-ticker.C:
@@ -34,27 +33,39 @@ func (c *Catalog) Watch(ctx context.Context) {
 	}
 }
 
+// round is what Watch last worked from.
+type round struct {
+	at    time.Time
+	files string
+	table *table
+}
+
 // catchUp does those steps of Refresh whose inputs have changed or grown old.
-func (c *Catalog) catchUp(ctx context.Context, login *credentials) {
-	c.building.Lock()
-	last := c.built
-	c.building.Unlock()
+func (c *Catalog) catchUp(ctx context.Context, last round, login *credentials) round {
+	// The stamp comes before the work, so that no change is missed. Our own writes cost one more round, which writes nothing.
+	program, _ := codexcli.Find(c.table.Load().settings.Codex)
+	files := safefile.Stamp(codexcli.Program(program), c.codexCache(), c.home.File(memoryFile), c.home.File(nativeFile), c.home.Catalog())
 	// Time alone is a reason too: a version manager's launcher hides upgrades, and a full disk gets emptied.
 	patience := 10 * time.Minute
 	if c.Err() != nil {
 		patience = 30 * time.Second
+	} else if _, err := os.Stat(c.home.Catalog()); err != nil {
+		patience = 0 // written and lost again since the last stamp, which therefore still matches
 	}
-	stale := login != nil || time.Since(last.at) > patience || c.nativeSources() != last.sources || c.builtFiles() != last.files
-	if stale {
+	if login != nil || files != last.files || time.Since(last.at) >= patience {
+		last = round{at: time.Now(), files: files}
+		c.remember(func(*memory) {}) // takes in what a command wrote, or mends the file
 		c.updateNative(ctx, login)
 	}
 	if due := c.dueProviders(); len(due) > 0 {
 		c.discover(ctx, due)
 	}
-	if stale || c.table.Load() != last.table {
+	if t := c.table.Load(); t != last.table {
+		last.table = t
 		c.writeFile()
 		debug.FreeOSMemory() // a build passes through several megabytes, and is mostly followed by idleness
 	}
+	return last
 }
 
 func (c *Catalog) dueProviders() (due []provider.Provider) {

@@ -55,6 +55,17 @@ func Holds(path string, data []byte) bool {
 	return err == nil && bytes.Equal(now, data)
 }
 
+// Stamp changes whenever one of the files does, and costs no read.
+func Stamp(paths ...string) (s string) {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			s += fmt.Sprint(info.Size(), "@", info.ModTime().UnixNano())
+		}
+		s += ";"
+	}
+	return s
+}
+
 // Swap is Write for an owner-only file that is also edited by programs that do not take our lock.
 // It returns ErrChanged unless, at the last moment, the file still holds old.
 func Swap(path string, old, data []byte) error {
