@@ -3,16 +3,18 @@
 package models
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"codex-adapter/catalog"
 	"codex-adapter/configtoml"
 	"codex-adapter/internal/control"
+	"codex-adapter/internal/install"
 	"codex-adapter/internal/outbound"
+	"codex-adapter/internal/safefile"
 	"codex-adapter/internal/settings"
 )
 
@@ -46,27 +48,12 @@ type Model struct {
 
 // Refresh asks every provider for its models and rewrites the catalog, through the adapter if that is running.
 func Refresh(ctx context.Context, home settings.Home, s settings.Settings) (View, error) {
-	transport, err := outbound.NewTransport(s.Getenv)
+	before := safefile.Stamp(home.Catalog())
+	view, err := refreshCatalog(ctx, home, s)
 	if err != nil {
 		return View{}, err
 	}
-	before, _ := os.Stat(home.Catalog())
-	view := View{Models: []Model{}}
-	if adapter := (control.Client{Port: s.Port, Token: s.Token}); s.Token != "" && adapter.Hello(ctx) == nil {
-		status, err := adapter.Reload(ctx)
-		if err != nil {
-			return View{}, err
-		}
-		view.Catalog, view.Providers, view.CatalogError = catalog.Open(home, s, transport), status.Providers, status.CatalogError
-	} else {
-		view.Catalog = catalog.Open(home, s, transport)
-		if _, err := view.Catalog.Refresh(ctx); err != nil {
-			view.CatalogError = err.Error()
-		}
-		view.Providers = view.Catalog.Providers()
-	}
-	after, _ := os.Stat(home.Catalog())
-	view.Changed = after != nil && (before == nil || !after.ModTime().Equal(before.ModTime()) || after.Size() != before.Size())
+	view.Models, view.Changed = []Model{}, safefile.Stamp(home.Catalog()) != before
 	view.Warnings = view.Catalog.Warnings()
 	view.Config, _ = configtoml.Read(home, s) // the models can be shown whatever is wrong with that file
 	for _, r := range view.Catalog.Routes() {
@@ -75,6 +62,23 @@ func Refresh(ctx context.Context, home settings.Home, s settings.Settings) (View
 			Images: r.Images, Efforts: append([]string{}, r.Target.Efforts...),
 			Default: r.ID == view.Config.Model, Alias: r.Alias, Recommended: r.Recommended, Hidden: r.Hidden,
 		})
+	}
+	return view, nil
+}
+
+func refreshCatalog(ctx context.Context, home settings.Home, s settings.Settings) (View, error) {
+	if adapter := (control.Client{Port: s.Port, Token: s.Token}); s.Token != "" && adapter.Hello(ctx) == nil {
+		status, reloadErr := adapter.Reload(ctx)
+		transport, err := outbound.NewTransport(s.Getenv)
+		return View{Catalog: catalog.Open(home, s, transport), Providers: status.Providers, CatalogError: status.CatalogError}, cmp.Or(err, reloadErr)
+	}
+	written, _, err := install.WriteCatalog(ctx, home, s)
+	if written == nil {
+		return View{}, err
+	}
+	view := View{Catalog: written, Providers: written.Providers()}
+	if err != nil {
+		view.CatalogError = err.Error()
 	}
 	return view, nil
 }
