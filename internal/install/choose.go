@@ -47,12 +47,9 @@ func LocalProviders(ctx context.Context, s settings.Settings) (names []string, e
 
 // adoptUsualKeys stores the keys that providers take from their presets' variables, which a service would not see.
 func adoptUsualKeys(s *settings.Settings) {
-	for _, preset := range provider.Presets() {
-		key := os.Getenv(preset.KeyEnv)
-		for name, p := range s.Providers {
-			if key != "" && cmp.Or(p.Preset, name) == preset.Name && p.Key == "" && p.KeyEnv == "" {
-				s.Env[preset.KeyEnv] = key
-			}
+	for name, p := range s.Providers {
+		if variable := provider.KeyVariable(name, p); os.Getenv(variable) != "" {
+			s.Env[variable] = os.Getenv(variable)
 		}
 	}
 }

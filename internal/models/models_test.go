@@ -112,6 +112,26 @@ func TestKeyStaysWithItsServer(t *testing.T) {
 	}
 }
 
+// Setup stores the preset's variable for a provider that names none.
+func TestAStoredKeyGoesWithItsLastProvider(t *testing.T) {
+	for _, order := range [][]string{{"deepseek", "named"}, {"named", "deepseek"}} {
+		home := newHome(t)
+		err := settings.Edit(home, func(file *settings.Settings) error {
+			file.Env["DEEPSEEK_API_KEY"] = "stored-key"
+			file.Providers["deepseek"] = settings.Provider{}
+			file.Providers["named"] = settings.Provider{Preset: "deepseek", KeyEnv: "DEEPSEEK_API_KEY"}
+			file.Providers["own-key"] = settings.Provider{Preset: "deepseek", Key: "another-key"}
+			return nil
+		})
+		for i, want := range []string{"stored-key", ""} {
+			err := cmp.Or(err, RemoveProvider(home, order[i]))
+			if got := load(t, home).Env["DEEPSEEK_API_KEY"]; err != nil || got != want {
+				t.Errorf("without %v the stored key is %q, want %q: %v", order[:i+1], got, want, err)
+			}
+		}
+	}
+}
+
 func TestUse(t *testing.T) {
 	home := newHome(t)
 	s := load(t, home)

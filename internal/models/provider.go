@@ -105,10 +105,10 @@ func RemoveProvider(home settings.Home, name string) error {
 
 // forget drops a provider, and the stored copy of its key's variable unless another provider uses that.
 func forget(file *settings.Settings, name string) {
-	variable := file.Providers[name].KeyEnv
+	variable := provider.KeyVariable(name, file.Providers[name])
 	delete(file.Providers, name)
-	for _, other := range file.Providers {
-		if other.KeyEnv == variable {
+	for other, config := range file.Providers {
+		if provider.KeyVariable(other, config) == variable {
 			return
 		}
 	}

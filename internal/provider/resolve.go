@@ -96,6 +96,15 @@ func findKey(own settings.Provider, preset Preset, base *url.URL, s settings.Set
 	return key, nil
 }
 
+// KeyVariable returns the variable whose stored value belongs to a provider, or "" if it has none.
+func KeyVariable(name string, own settings.Provider) string {
+	if own.KeyEnv != "" || own.Key != "" {
+		return own.KeyEnv
+	}
+	preset, _ := findPreset(name, own.Preset) // Resolve reports a wrong one
+	return preset.KeyEnv
+}
+
 func isUsualHost(preset Preset, base *url.URL) bool {
 	if preset.Local {
 		return outbound.IsLoopback(base)
