@@ -119,7 +119,7 @@ func TestCheck(t *testing.T) {
 		"redirect":         {replies{"/v1/models": "302", "/elsewhere": listOf("m")}, nil, "redirects"},
 		"web page":         {replies{"/v1/models": "<html>"}, nil, "not answer in JSON"},
 		"other JSON":       {replies{"/v1/models": "{}"}, nil, "not answer with a list"},
-		"huge":             {replies{"/v1/models": strings.Repeat(" ", maxReply+1)}, nil, "larger than"},
+		"huge":             {replies{"/v1/models": strings.Repeat("x", maxReply+1)}, nil, "larger than"},
 		"endless":          {replies{"/v1/models": `{"data":[],"has_more":true,"last_id":"x"}`}, nil, "pages"},
 		"hundreds":         {replies{"/v1/models": listOf(many...)}, nil, "--model m0"},
 		"hundreds, chosen": {replies{"/v1/models": listOf(many...)}, []string{"m7"}, "<nil>"},
