@@ -10,7 +10,6 @@ import (
 
 	"github.com/tidwall/sjson"
 
-	"codex-adapter/internal/provider"
 	"codex-adapter/internal/safefile"
 	"codex-adapter/internal/turn"
 )
@@ -129,8 +128,8 @@ func (t *table) newEntry(r *Route, priority int64) entry {
 	for _, name := range r.Target.Efforts {
 		e.Efforts = append(e.Efforts, effort{name, "Reasoning effort: " + name})
 	}
-	// role-model gets no effort until the user picks one, since any effort shuts out endpoints that do not reason.
-	if efforts := r.Target.Efforts; len(efforts) > 0 && r.Provider.Preset.Name != provider.RoleModel {
+	// A pool gets no effort until the user picks one, since any effort shuts out endpoints that do not reason.
+	if efforts := r.Target.Efforts; len(efforts) > 0 && !kinds[r.Provider.Preset.Kind].pools {
 		e.DefaultEffort = efforts[len(efforts)/2]
 		if slices.Contains(efforts, "medium") {
 			e.DefaultEffort = "medium"

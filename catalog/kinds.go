@@ -20,6 +20,9 @@ import (
 type kind struct {
 	list func(server, context.Context) ([]model, error)
 
+	// pools says that its ids stand for pools of endpoints, among which it chooses.
+	pools bool
+
 	// recognise knows a local server by an endpoint of its own, since any program may hold its port.
 	recognise func(field probe) bool
 
@@ -29,10 +32,10 @@ type kind struct {
 	loadedWindow func(s server, ctx context.Context, name string) int
 }
 
-// kinds is by the name of the preset.
+// kinds is by Preset.Kind.
 var kinds = map[string]kind{
-	provider.RoleModel: {
-		list: server.listRoleModel,
+	"role-model": {
+		list: server.listRoleModel, pools: true,
 		recognise: func(field probe) bool {
 			return field(roleModelDiscovery, "providerId").Str == roleModelRuntime || field("/v1/models", "data.0.owned_by").Str == "role-model"
 		},
@@ -62,7 +65,7 @@ var kinds = map[string]kind{
 // probe returns one field of what a server has at path, which is empty after any error.
 type probe func(path, name string) gjson.Result
 
-func loadsOnDemand(p provider.Provider) bool { return kinds[p.Preset.Name].load != nil }
+func loadsOnDemand(p provider.Provider) bool { return kinds[p.Preset.Kind].load != nil }
 
 const (
 	roleModelDiscovery = "/api/role-model/downstream/openai"

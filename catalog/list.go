@@ -12,8 +12,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
-
-	"codex-adapter/internal/provider"
 )
 
 const (
@@ -25,7 +23,7 @@ const (
 
 // list returns the provider's chat models, or those of them that the user chose.
 func (s server) list(ctx context.Context) ([]model, error) {
-	list := kinds[s.Preset.Name].list
+	list := kinds[s.Preset.Kind].list
 	if list == nil {
 		list = server.listOpenAI
 	}
@@ -46,7 +44,7 @@ func (s server) list(ctx context.Context) ([]model, error) {
 	models = slices.DeleteFunc(models, func(m model) bool {
 		return !usableName(m.Name) || len(s.Models) > 0 && !slices.Contains(s.Models, m.Name)
 	})
-	if len(s.Models) == 0 && len(models) > maxUnchosen && s.Preset.Name != provider.RoleModel {
+	if len(s.Models) == 0 && len(models) > maxUnchosen && !kinds[s.Preset.Kind].pools {
 		return nil, fmt.Errorf(`it lists %d models, too many for the picker; choose some, as in "codex-adapter provider add %s --model %s"`,
 			len(models), s.Name, models[0].Name)
 	}

@@ -96,8 +96,8 @@ func TestDetectKnowsEachServerByItsOwnEndpoint(t *testing.T) {
 func TestKindsMatchThePresets(t *testing.T) {
 	unmatched := maps.Clone(kinds)
 	for _, preset := range provider.Presets() {
-		delete(unmatched, preset.Name)
-		if k := kinds[preset.Name]; preset.Local != (k.recognise != nil) || (k.load == nil) != (k.loadedWindow == nil) {
+		delete(unmatched, preset.Kind)
+		if k := kinds[preset.Kind]; preset.Local != (k.recognise != nil) || (k.load == nil) != (k.loadedWindow == nil) {
 			t.Errorf("%s: a local server, and no other, is recognised, and load needs loadedWindow", preset.Name)
 		}
 	}

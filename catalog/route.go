@@ -156,9 +156,6 @@ func (c *Catalog) Native(id string) bool { return c.table.Load().isNative(id) }
 // Routed reports whether id is, or ever was, a routed model's.
 func (c *Catalog) Routed(id string) bool { return c.table.Load().routes[id] != nil }
 
-// EverRouted reports whether any id has been routed, on offer or not. Until then no thread can be a routed model's.
-func (c *Catalog) EverRouted() bool { return len(c.table.Load().routes) > 0 }
-
 // Routes returns the models on offer, in the picker's order.
 func (c *Catalog) Routes() []*Route { return c.table.Load().offered }
 

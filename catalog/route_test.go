@@ -101,17 +101,6 @@ func TestRoutedIDsNeverFallThrough(t *testing.T) {
 	}
 }
 
-func TestEverRoutedOutlastsTheOffer(t *testing.T) {
-	f := newFixture(t)
-	f.provider("p", replies{"/v1/models": listOf("m")})
-	f.want(f.open().EverRouted(), false)
-	f.want(f.refreshed().EverRouted(), true)
-	f.settings.Providers = nil
-	c := f.refreshed()
-	f.want(len(c.Routes()), 0)
-	f.want(c.EverRouted(), true)
-}
-
 func TestFrozenMemoryOpens(t *testing.T) {
 	f := newFixture(t)
 	sample, _ := os.ReadFile("testdata/routes-v1.json")
@@ -153,7 +142,7 @@ func TestAPanicFailsOnlyThatProvider(t *testing.T) {
 	f := newFixture(t)
 	url := f.provider("vllm", replies{"/v1/models": listOf("m")}).URL + "/v1"
 	panics := roundTripper(func(*http.Request) (*http.Response, error) { panic("a bug") })
-	f.want(Detect(t.Context(), panics, []provider.Preset{{Name: "vllm", URL: url, Dialect: "chat"}}, ""), []string{})
+	f.want(Detect(t.Context(), panics, []provider.Preset{{Name: "vllm", Kind: "vllm", URL: url, Dialect: "chat"}}, ""), []string{})
 	f.wantText(f.where(Open(f.home, f.settings, panics), "vllm/m"), "a bug")
 
 	f.home = settings.Home(t.TempDir())

@@ -127,7 +127,7 @@ func Detect(ctx context.Context, transport http.RoundTripper, candidates []provi
 	found := make([]bool, len(candidates))
 	inParallel(candidates, func(i int, preset provider.Preset) error {
 		s := newServer(provider.Provider{URL: preset.URL, Key: key, API: dialect.ByName[preset.Dialect]}, transport)
-		recognise := kinds[preset.Name].recognise
+		recognise := kinds[preset.Kind].recognise
 		found[i] = recognise != nil && recognise(func(path, name string) gjson.Result {
 			reply, _ := s.get(ctx, s.root()+path)
 			return reply.Get(name)

@@ -45,7 +45,7 @@ func (c *Catalog) withServedWindow(ctx context.Context, route *Route) *Route {
 	}
 	loading, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
-	kinds[route.Provider.Preset.Name].load(newServer(route.Provider, c.transport), loading, route.Target.Model)
+	kinds[route.Provider.Preset.Kind].load(newServer(route.Provider, c.transport), loading, route.Target.Model)
 	return c.measure(ctx, route)
 }
 
@@ -61,7 +61,7 @@ func (c *Catalog) Recheck(route *Route) {
 
 // measure remembers the window of a loaded model, and returns its route.
 func (c *Catalog) measure(ctx context.Context, route *Route) *Route {
-	window := kinds[route.Provider.Preset.Name].loadedWindow(newServer(route.Provider, c.transport), ctx, route.Target.Model)
+	window := kinds[route.Provider.Preset.Kind].loadedWindow(newServer(route.Provider, c.transport), ctx, route.Target.Model)
 	if window == 0 {
 		return route // the turn itself will show what is wrong with the server
 	}

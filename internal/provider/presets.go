@@ -13,21 +13,21 @@ func Presets() []Preset {
 		offToMax   = []string{"none", "low", "high", "max"}
 	)
 	return []Preset{
-		{Name: RoleModel, URL: "http://127.0.0.1:3456/v1", Dialect: "role-model", Local: true},
+		{Name: RoleModel, URL: "http://127.0.0.1:3456/v1", Dialect: "role-model", Kind: "role-model", Local: true},
 		{
-			Name: "ollama", URL: "http://127.0.0.1:11434/v1", Dialect: "chat", Local: true, Truncates: true,
+			Name: "ollama", URL: "http://127.0.0.1:11434/v1", Dialect: "chat", Kind: "ollama", Local: true, Truncates: true,
 			WindowFix: "restart Ollama with OLLAMA_CONTEXT_LENGTH=65536, or raise the context length in its app's settings",
 		},
 		{
-			Name: "llama.cpp", URL: "http://127.0.0.1:8080/v1", Dialect: "chat", KeyEnv: "LLAMA_API_KEY", Local: true,
+			Name: "llama.cpp", URL: "http://127.0.0.1:8080/v1", Dialect: "chat", Kind: "llama.cpp", KeyEnv: "LLAMA_API_KEY", Local: true,
 			WindowFix: "restart llama-server with -c 65536 -np 1",
 		},
 		{
-			Name: "lm-studio", URL: "http://127.0.0.1:1234/v1", Dialect: "chat", KeyEnv: "LM_API_TOKEN", Local: true,
+			Name: "lm-studio", URL: "http://127.0.0.1:1234/v1", Dialect: "chat", Kind: "lm-studio", KeyEnv: "LM_API_TOKEN", Local: true,
 			WindowFix: `load the model again with "lms load --context-length 65536"`,
 		},
 		{
-			Name: "vllm", URL: "http://127.0.0.1:8000/v1", Dialect: "chat", KeyEnv: "VLLM_API_KEY", Local: true,
+			Name: "vllm", URL: "http://127.0.0.1:8000/v1", Dialect: "chat", Kind: "vllm", KeyEnv: "VLLM_API_KEY", Local: true,
 			WindowFix: "restart vLLM with --max-model-len 65536",
 		},
 		{
@@ -56,7 +56,7 @@ func Presets() []Preset {
 			},
 		},
 		{
-			Name: "gemini", URL: "https://generativelanguage.googleapis.com/v1beta/openai", Dialect: "chat", KeyEnv: "GEMINI_API_KEY",
+			Name: "gemini", URL: "https://generativelanguage.googleapis.com/v1beta/openai", Dialect: "chat", Kind: "gemini", KeyEnv: "GEMINI_API_KEY",
 			Quirks: dialect.Quirks{Refuses: []string{"parallel_tool_calls"}, SignsCalls: true},
 			Known:  []Known{{Prefix: "gemini-", Window: 1_048_576, Images: true, Efforts: lowToHigh}},
 		},

@@ -17,6 +17,9 @@ type Preset struct {
 	// Local marks a server that people run themselves. It needs no key, and setup looks for it at URL.
 	Local bool
 
+	// Kind names the row of package catalog's table that knows the server's own API. Empty reads only GET /models.
+	Kind string
+
 	// Known fills in what the server's list does not say. The first match wins.
 	Known []Known
 
