@@ -75,7 +75,7 @@ func (a *answer) read(body io.Reader, handle func(d *jx.Decoder) error) error {
 			return sse.ErrCutOff
 		case events.IsError, errors.Is(err, errReported), err == nil && events.Whole && !a.ended:
 			return ReadError(http.StatusOK, nil, data)
-		case err != nil, d.Next() != jx.Invalid:
+		case err != nil, d.Skip() != io.EOF: //nolint:errorlint // a wrapped EOF is the start of more
 			return turn.Faultf(turn.FaultPassing, "the reply has an event that is not valid JSON")
 		case len(a.calls) > maxCalls || a.held > maxHeldSize:
 			return turn.Faultf(turn.FaultPermanent, "the reply has more than %d calls or %d MiB of them, which is the adapter's limit", maxCalls, maxHeldSize>>20)

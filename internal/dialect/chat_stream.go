@@ -63,7 +63,7 @@ func (s *chatStream) readChoice(d *jx.Decoder) error {
 	err := turn.ReadObject(d, func(d *jx.Decoder, key []byte) (err error) {
 		switch string(key) {
 		case "delta":
-			streamed = true
+			streamed = d.Next() == jx.Object
 			return s.readDelta(d)
 		case "message":
 			message, err = turn.ReadJSON(d)

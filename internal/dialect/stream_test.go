@@ -150,6 +150,10 @@ var otherReplies = []reply{
 	{"role-model", "a back end's word for stop", asEvents(sayHi, strings.Replace(toolsFollow, "tool_calls", "end_turn", 1)), "text(Hi) {12 0 5 0}"},
 	{"role-model", "untyped error", asEvents(sayHi, `{"error":{"message":"backend died"}}`, completed), "passing: backend died"},
 	{"role-model", "chat chunks", asEvents(delta(`"content":"Hi"`), fragment(`"index":0,"function":{"name":"run","arguments":"{}"}`), finish("tool_calls")), "text(Hi) run({})"},
+	{"chat", "a chunk that lost its start", asEvents(delta(`"content":"Hi"`)[1:], finish("stop")), "passing: the reply has an event that is not valid JSON"},
+	{"chat", "chunks run together", asEvents(delta(`"content":"H"`)+","+delta(`"content":"i"`), finish("stop")), "passing: the reply has an event that is not valid JSON"},
+	{"anthropic", "bytes after an event", asEvents(`{"type":"ping"}data: {"type":"ping"}`), "passing: the reply has an event that is not valid JSON"},
+	{"chat", "null delta beside the message", `{"choices":[{"delta":null,"message":{"content":"Hi"},"finish_reason":"stop"}]}`, "text(Hi)"},
 }
 
 func TestReplies(t *testing.T) {
