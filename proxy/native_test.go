@@ -106,6 +106,47 @@ func TestCompressedGPTReplyIsRelayedAndCounted(t *testing.T) {
 	}
 }
 
+// OpenAI sends each piece only once Codex has the one before, so a piece that is held back ends the test.
+func TestReadingAlongHoldsNothingBack(t *testing.T) {
+	r := newRig(t)
+	const stream = `data: {"type":"response.output_text.delta"}` + "\n\n" + `data: {"type":"response.completed"}` + "\n\n: after the end\n"
+	const pieceSize = 7
+	pieces := make(chan []byte)
+	r.openAI.Handle("POST /chatgpt/codex/responses", func(w http.ResponseWriter, seen *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		w.Header().Set("Content-Encoding", seen.Header.Get("Accept-Encoding"))
+		for piece := <-pieces; piece != nil; piece = <-pieces {
+			_, _ = w.Write(piece)
+			_ = http.NewResponseController(w).Flush()
+		}
+	})
+	gzipped, zstded := compress("gzip", stream), compress("zstd", stream)
+	for _, encoding := range []string{"identity", "gzip", "zstd", "br"} {
+		for _, body := range []string{stream, `{"whole":true}`, gzipped, zstded, gzipped[:40], zstded[:40], gzipped[:20] + stream, zstded[:12] + stream} {
+			ctx, cancel := context.WithTimeout(t.Context(), fake.Patience)
+			asked, err := http.NewRequestWithContext(ctx, http.MethodPost, r.base+"/responses", strings.NewReader(request(gpt, "hi")))
+			must(t, err)
+			asked.Header = signedIn("Accept-Encoding", encoding)
+			all := slices.Collect(slices.Chunk([]byte(body), pieceSize))
+			go func() { pieces <- all[0] }()
+			response, err := r.client.RoundTrip(asked)
+			must(t, err)
+			for i, next := range append(all[1:], nil) {
+				got := make([]byte, len(all[i]))
+				if _, err := io.ReadFull(response.Body, got); err != nil || !bytes.Equal(got, all[i]) {
+					t.Errorf("%q as %s: piece %d is %q: %v", body, encoding, i, got, err)
+				}
+				pieces <- next
+			}
+			if rest, err := io.ReadAll(response.Body); err != nil || len(rest) > 0 {
+				t.Errorf("%q as %s ends in %q: %v", body, encoding, rest, err)
+			}
+			response.Body.Close()
+			cancel()
+		}
+	}
+}
+
 func TestGPTReplyKeepsItsLengthAndDate(t *testing.T) {
 	r := newRig(t)
 	r.client.MaxConnsPerHost = 1
