@@ -119,7 +119,7 @@ func (x *exchange) copyReply(out *batch, response *http.Response, length int) er
 	return nil
 }
 
-// forwarder passes each piece of a reply to Codex before its own reader sees it, so that reading along delays nothing.
+// forwarder passes each piece of a reply to Codex before its own reader sees it, so that reading along holds none back.
 type forwarder struct {
 	x    *exchange
 	from io.Reader

@@ -147,6 +147,23 @@ func TestReadingAlongHoldsNothingBack(t *testing.T) {
 	}
 }
 
+func TestReadingAlongStopsAtAReplyThatInflatesTooFar(t *testing.T) {
+	r := newRig(t)
+	const mebibyte = 1 << 20
+	comment := compress("zstd", strings.Repeat(":", mebibyte)+"\n")
+	packed := strings.Repeat(comment, maxBody/mebibyte) + compress("zstd", `data: {"type":"response.completed"}`+"\n\n")
+	r.openAI.Handle("POST /chatgpt/codex/responses", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Encoding", "zstd")
+		_, _ = io.WriteString(w, packed)
+	})
+	if got := r.post(request(gpt, "hi")); got.err != nil || got.body != packed {
+		t.Errorf("Codex got %d of %d bytes: %v", len(got.body), len(packed), got.err)
+	}
+	if r.records(1)[0].Outcome == journal.Completed {
+		t.Error("the reply was read to its end")
+	}
+}
+
 func TestGPTReplyKeepsItsLengthAndDate(t *testing.T) {
 	r := newRig(t)
 	r.client.MaxConnsPerHost = 1

@@ -45,12 +45,15 @@ func (x *exchange) readAlong(response *http.Response, body io.Reader) {
 		x.record.Outcome, x.record.Cause = journal.Failed, causeOpenAI
 		return
 	}
-	plain, err := decompressor(response.Header.Get("Content-Encoding"), body)
-	if err != nil {
-		return
+	if encoding := response.Header.Get("Content-Encoding"); encoding != "" {
+		plain, err := decompressor(encoding, body)
+		if err != nil {
+			return
+		}
+		defer plain.Close()
+		body = io.LimitReader(plain, maxBody) // the next piece waits while this one inflates, and a small one can hold gigabytes
 	}
-	defer plain.Close()
-	events := sse.NewReader(plain, maxNativeEvent)
+	events := sse.NewReader(body, maxNativeEvent)
 	defer events.Release()
 	for {
 		if event, err := events.Next(); err != nil || events.Unended || x.observe(event) {
