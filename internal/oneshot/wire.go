@@ -88,6 +88,9 @@ func splitSecret(s settings.Settings) (lines []string, variable string) {
 // overridesFirst moves the user's -c flags ahead of any subcommand. After one, they make Codex 0.163 forget ours, and
 // so go round the adapter.
 func overridesFirst(args []string) []string {
+	if slices.Contains(commandTakers, subcommand(args)) {
+		return args
+	}
 	var overrides, rest []string
 	for len(args) > 0 && args[0] != "--" {
 		switch arg := args[0]; {
@@ -101,6 +104,9 @@ func overridesFirst(args []string) []string {
 	}
 	return slices.Concat(overrides, rest, args)
 }
+
+// commandTakers end in another program's command line, whose -c is not Codex's. They call no model.
+var commandTakers = []string{"sandbox", "mcp", "execpolicy"}
 
 func line(key, value string) string { return key + "=" + tomledit.Quote(value) }
 
@@ -138,13 +144,21 @@ func takesProfile(args []string) bool {
 	if slices.ContainsFunc(args, namesProfile) || slices.Contains(args, "--ignore-user-config") {
 		return false
 	}
+	return slices.Contains([]string{"", "exec", "e", "review", "resume", "fork"}, subcommand(args))
+}
+
+// subcommand returns the first argument that looks like one, or "".
+func subcommand(args []string) string {
 	for i, arg := range args {
+		if arg == "--" {
+			break
+		}
 		isWord := arg != "" && arg[0] != '-' && strings.Trim(arg, "abcdefghijklmnopqrstuvwxyz-") == ""
 		if isWord && (i == 0 || !slices.Contains(wordFlags, args[i-1])) {
-			return slices.Contains([]string{"exec", "e", "review", "resume", "fork"}, arg)
+			return arg
 		}
 	}
-	return true
+	return ""
 }
 
 func namesProfile(arg string) bool {

@@ -31,6 +31,10 @@ func TestOverridesFirst(t *testing.T) {
 		"-c a=1 exec -c a=2 resume --config b=3": "-c a=1 -c a=2 --config b=3 exec resume",
 		"app-server --config=a=1 -cb=2":          "--config=a=1 -cb=2 app-server",
 		"exec --color never -C dir -- -c a=1":    "exec --color never -C dir -- -c a=1",
+		"sandbox git -c a=1 log":                 "sandbox git -c a=1 log",
+		"-c a=1 mcp add x sh -c y":               "-c a=1 mcp add x sh -c y",
+		"execpolicy check -r f ls -cl":           "execpolicy check -r f ls -cl",
+		"exec sandbox -c a=1":                    "-c a=1 exec sandbox",
 		"exec hi -c":                             "exec hi -c",
 	} {
 		if got := strings.Join(overridesFirst(strings.Fields(args)), " "); got != want {
