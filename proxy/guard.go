@@ -36,6 +36,7 @@ type caller struct {
 	target string // the path and query below the base URL, exactly as sent
 	path   string // the same path, decoded and cleaned, so that no spelling escapes routing
 	secret string
+	tail   string // of the secret; see TailHeader
 }
 
 func newCaller(c *fasthttp.RequestCtx) *caller {
@@ -53,7 +54,7 @@ func newCaller(c *fasthttp.RequestCtx) *caller {
 	if rest, ok := strings.CutPrefix(target, "/k/"); ok {
 		from.secret, target, _ = strings.Cut(rest, "/")
 	}
-	from.secret += takeSecretTail(from.header)
+	from.tail = takeSecretTail(from.header)
 	target = "/" + strings.TrimPrefix(target, "/")
 	if target == "/v1" || strings.HasPrefix(target, "/v1/") {
 		target = target[len("/v1"):]
@@ -88,7 +89,9 @@ func takeSecretTail(header http.Header) string {
 // maySpend reports whether the caller may use stored keys. A wrong secret is treated like none, so that a Codex
 // that was started before the secret changed keeps GPT.
 func (from *caller) maySpend(s *settings.Settings) bool {
-	return s.Secret != "" && subtle.ConstantTimeCompare([]byte(from.secret), []byte(s.Secret)) == 1
+	isSecret := func(text string) bool { return subtle.ConstantTimeCompare([]byte(text), []byte(s.Secret)) == 1 }
+	// A Codex that a hook has started may have the whole secret, and the tail of another adapter's.
+	return s.Secret != "" && (isSecret(from.secret) || isSecret(from.secret+from.tail))
 }
 
 func (from *caller) signedIn() bool { return from.header.Get("Authorization") != "" }

@@ -84,6 +84,8 @@ func TestASplitSecretSpendsOnlyWhenWholeAndStaysHere(t *testing.T) {
 	post(r.origin+"/v1", routed, tail).wantFailure(t, "invalid_prompt", "secret")
 	r.acme.Reply(fake.Text("Paid for."))
 	post(head, routed, "proj_mine"+tail).wantText(t, "Paid for.")
+	r.acme.Reply(fake.Text("Paid for.")) // a Codex that a hook started has inherited another run's tail
+	post(r.base, routed, TailMark+"another").wantText(t, "Paid for.")
 
 	for i, test := range []struct {
 		sent string

@@ -77,7 +77,8 @@ func addressLines(s settings.Settings) []string {
 // the variable that completes their secret. That holds only a half as well, because Codex's hooks inherit it.
 func splitSecret(s settings.Settings) (lines []string, variable string) {
 	half := len(s.Secret) / 2
-	own, tail := os.Getenv(tailVariable), s.Secret[half:]
+	own, _, _ := strings.Cut(os.Getenv(tailVariable), proxy.TailMark) // a hook of another run may have started this one
+	tail := s.Secret[half:]
 	s.Secret = s.Secret[:half]
 	lines = append(addressLines(s),
 		line(providerTable+".env_http_headers."+proxy.TailHeader, tailVariable),

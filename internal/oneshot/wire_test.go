@@ -3,6 +3,9 @@ package oneshot
 import (
 	"strings"
 	"testing"
+
+	"codex-adapter/internal/settings"
+	"codex-adapter/proxy"
 )
 
 func TestTakesProfile(t *testing.T) {
@@ -40,5 +43,17 @@ func TestOverridesFirst(t *testing.T) {
 		if got := strings.Join(overridesFirst(strings.Fields(args)), " "); got != want {
 			t.Errorf("%q: got %q", args, got)
 		}
+	}
+}
+
+// A hook of one run may start another, which then inherits the first one's variable.
+func TestAnInheritedTailIsDropped(t *testing.T) {
+	t.Setenv(tailVariable, "proj_mine"+proxy.TailMark+"outer")
+	lines, variable := splitSecret(settings.Settings{Secret: "headtail"})
+	if want := tailVariable + "=proj_mine" + proxy.TailMark + "tail"; variable != want {
+		t.Errorf("the variable is %q, want %q", variable, want)
+	}
+	if shown := strings.Join(lines, " "); strings.Contains(shown, "outer") {
+		t.Errorf("the command line has the other run's tail: %s", shown)
 	}
 }
