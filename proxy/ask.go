@@ -173,12 +173,6 @@ func (t *routedTurn) beforeRead() {
 	}
 }
 
-func (t *routedTurn) noteFirstToken() {
-	if t.record.FirstTokenMS == 0 {
-		t.record.FirstTokenMS = t.elapsedMS()
-	}
-}
-
 // noteUsage fills in what the provider did not count, because without usage Codex never compacts.
 // The journal adds up every request of the turn, since each is paid for.
 func (t *routedTurn) noteUsage(outcome *turn.Outcome, prompt *turn.Prompt, written int) {

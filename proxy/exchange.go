@@ -86,6 +86,12 @@ func (x *exchange) elapsedMS() float64 {
 	return float64(time.Since(x.record.Time).Microseconds()) / 1000
 }
 
+func (x *exchange) noteFirstToken() {
+	if x.record.FirstTokenMS == 0 {
+		x.record.FirstTokenMS = x.elapsedMS()
+	}
+}
+
 // begin enters the exchange in the journal as a turn.
 func (x *exchange) begin(model, provider string) {
 	const idSize, longestName = 12, 200

@@ -23,9 +23,13 @@ func (x *exchange) observe(event []byte) (ends bool) {
 		record.Outcome = journal.Incomplete
 	case "response.failed", "error":
 		record.Outcome, record.Cause = journal.Failed, causeOpenAI
+	case "response.output_item.done":
+		x.noteFirstToken()
+		x.rememberReply(event)
+		return false
 	default:
-		if record.FirstTokenMS == 0 && (strings.HasSuffix(kind, ".delta") || kind == "response.output_item.done") {
-			record.FirstTokenMS = x.elapsedMS()
+		if strings.HasSuffix(kind, ".delta") {
+			x.noteFirstToken()
 		}
 		return false
 	}

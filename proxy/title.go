@@ -3,11 +3,10 @@ package proxy
 import (
 	"bytes"
 	"context"
-	"html"
-	"slices"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"codex-adapter/catalog"
 	"codex-adapter/internal/turn"
@@ -26,21 +25,6 @@ const (
 	addedPromptReach = 64 << 10 // from the end of a request, where only the tools follow such a prompt
 )
 
-type recentPrompts struct {
-	mu      sync.Mutex
-	prompts []recentPrompt // oldest first
-	added   chan struct{}  // closed when one is added; nil while nobody waits
-}
-
-type recentPrompt struct {
-	thread string
-	turn   string
-	text   string
-	routed string // the id that it was meant for, which may be unknown or unusable; "" for GPT
-	at     time.Time
-	titler string // the thread that asked for its title, which may ask again after a fault
-}
-
 // rememberPrompt notes the prompt that began a turn, or one that the user added while it ran.
 func (x *exchange) rememberPrompt(native bool) {
 	if x.meta.purpose() != "" || x.meta.turn == "" || x.from.path != responsesPath {
@@ -55,6 +39,13 @@ func (x *exchange) rememberPrompt(native bool) {
 		prompt.routed = x.record.Model
 	}
 	x.prompts.add(prompt)
+}
+
+// rememberReply notes the item that an event of GPT's finishes, if it is a message.
+func (x *exchange) rememberReply(event []byte) {
+	if gjson.GetBytes(event, "item.type").Str == string(turn.ItemMessage) {
+		x.prompts.setReply(x.meta.turn, quotable(gjson.GetBytes(event, "item.content.0.text").Str))
+	}
 }
 
 // lastUserText finds the last message that the user typed. It searches backwards, because reading the whole
@@ -82,8 +73,13 @@ func typedText(body []byte) string {
 	if i := bytes.LastIndex(text, []byte(marker)); i >= 0 {
 		text = text[i+len(marker):]
 	}
-	typed := strings.TrimSpace(text.Head(len(`\u0000`) * keptPromptSize).String())
-	return strings.Clone(typed[:min(len(typed), keptPromptSize)])
+	return quotable(text.Head(len(`\u0000`) * keptPromptSize).String())
+}
+
+// quotable returns as much of a message as Codex could quote.
+func quotable(text string) string {
+	text = strings.TrimSpace(text)
+	return strings.Clone(text[:min(len(text), keptPromptSize)])
 }
 
 // routeTitle routes a title request that names a GPT model.
@@ -106,82 +102,4 @@ func (x *exchange) routeTitle() (*catalog.Route, error) {
 		}
 	}
 	return nil, turn.Faultf(turn.FaultPermanent, "codex-adapter cannot tell which model this thread uses, so it sent its text to none; name the thread with /rename")
-}
-
-// quotation is the user's words in a title request: the thread's first prompt, or for /rename its last few.
-type quotation struct {
-	prompts []string
-	isFirst bool
-}
-
-func readQuotation(request string) (q quotation) {
-	instructions, rest, _ := strings.Cut(request, ":\n")
-	if strings.HasSuffix(instructions, "User prompt") {
-		return quotation{prompts: []string{strings.TrimSpace(rest)}, isFirst: true}
-	}
-	for _, message := range strings.Split(rest, `<message role="user">`)[1:] {
-		text, _, _ := strings.Cut(message, "</message>")
-		q.prompts = append(q.prompts, html.UnescapeString(text))
-	}
-	return q
-}
-
-// quotes reports whether quoted is this prompt, which Codex may have cut short. It cuts far more for /rename.
-func (q quotation) quotes(quoted string, prompt recentPrompt) bool {
-	const shortestFirst, shortestLater = 100, 12
-	mayBeCut := len(quoted) >= shortestFirst || !q.isFirst && len(quoted) >= shortestLater
-	return prompt.text == quoted || mayBeCut && strings.HasPrefix(prompt.text, quoted)
-}
-
-// match finds the last prompt that was quoted. If there is none yet, it returns a channel that tells when to look again.
-func (r *recentPrompts) match(q quotation, titler string) (*recentPrompt, <-chan struct{}) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	var found *recentPrompt
-	for i := range r.prompts {
-		prompt := &r.prompts[i]
-		spent := q.isFirst && (prompt.titler != "" && prompt.titler != titler || time.Since(prompt.at) > titleWindow)
-		// The latest match wins, except that GPT never wins over a routed model.
-		wins := found == nil || found.routed == "" || prompt.routed != "" || found.thread == prompt.thread
-		if !spent && wins && q.quotes(q.prompts[len(q.prompts)-1], *prompt) && r.holdsAll(prompt.thread, q) {
-			found = prompt
-		}
-	}
-	if found != nil {
-		found.titler = strings.Clone(titler)
-		return new(*found), nil
-	}
-	if r.added == nil {
-		r.added = make(chan struct{})
-	}
-	return nil, r.added
-}
-
-// holdsAll reports whether every quoted prompt is one of the thread's. The last alone may be a "yes" that fits any.
-func (r *recentPrompts) holdsAll(thread string, q quotation) bool {
-	return !slices.ContainsFunc(q.prompts, func(quoted string) bool {
-		return !slices.ContainsFunc(r.prompts, func(prompt recentPrompt) bool { return prompt.thread == thread && q.quotes(quoted, prompt) })
-	})
-}
-
-func (r *recentPrompts) has(turnID string) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.ContainsFunc(r.prompts, func(prompt recentPrompt) bool { return prompt.turn == turnID })
-}
-
-func (r *recentPrompts) add(prompt recentPrompt) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if prompt.text == "" || slices.ContainsFunc(r.prompts, func(old recentPrompt) bool { return old.turn == prompt.turn && old.text == prompt.text }) {
-		return
-	}
-	if len(r.prompts) == keptPrompts {
-		r.prompts = slices.Delete(r.prompts, 0, 1)
-	}
-	r.prompts = append(r.prompts, prompt)
-	if r.added != nil {
-		close(r.added)
-		r.added = nil
-	}
 }

@@ -98,3 +98,18 @@ func TestTitleGoesNowhereWhenItsModelCannotServe(t *testing.T) {
 		t.Error("OpenAI got the prompt")
 	}
 }
+
+func TestRenameReachesGPTOnlyWithGPTsOwnReply(t *testing.T) {
+	r := newRig(t)
+	r.openAI.Otherwise(func(*fake.Request) []fake.Step { return []fake.Step{fake.Text(" GPT's <answer> at some length")} })
+	r.post(request(gpt, "one task for two models"), metadataHeader, `{"thread_id":"a","turn_id":"1"}`)
+	rename := func(answer string) reply {
+		quoted := `<message role="user">one task for two models</message><message role="assistant">` + answer + "</message>"
+		return r.post(request(gpt, "Write a title.\n\nRecent conversation messages:\n"+quoted), metadataHeader, titleMetadata)
+	}
+	rename("GPT's &lt;answer&gt; at").events().wantText(t, " GPT's <answer> at some length")
+	rename("A private answer, from before the adapter's last start")
+	if r.openAI.Saw("private") {
+		t.Error("a routed thread was taken for a GPT thread with the same prompt")
+	}
+}
