@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"golang.org/x/net/html/charset"
 
@@ -32,10 +31,9 @@ func (s *Session) open(ctx context.Context, address string) (string, error) {
 	if kind = strings.ToLower(strings.TrimSpace(kind)); !isText(kind) {
 		return "", fmt.Errorf("it is %q, and only text can be read", kind)
 	}
-	text := string(page.Content)
-	encoding, _, declared := charset.DetermineEncoding(page.Content, page.Header.Get("Content-Type"))
-	// HTML's rules guess Windows-1252 after a kilobyte of ASCII, which is wrong for plain text, XML and JSON.
-	if declared || kind == "text/html" || !utf8.ValidString(text) {
+	text, contentType := string(page.Content), page.Header.Get("Content-Type")
+	if kind == "text/html" || strings.Contains(strings.ToLower(contentType), "charset=") { // the other formats are UTF-8
+		encoding, _, _ := charset.DetermineEncoding(page.Content, contentType)
 		if text, err = encoding.NewDecoder().String(text); err != nil {
 			return "", err
 		}

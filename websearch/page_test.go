@@ -165,7 +165,7 @@ func TestPageContent(t *testing.T) {
 		{"application/json", strings.Repeat("a", 2000) + "é<p>", false, "aé<p>"},
 		{"text/plain", strings.Repeat("a", 2000) + "é", false, "aé"},
 		{"application/rss+xml", `<?xml version="1.0" encoding="UTF-8"?>` + strings.Repeat("a", 2000) + "é", false, "aé"},
-		{"text/plain", "caf\xe9 au lait", false, "café"},
+		{"text/plain; charset=iso-8859-1", "caf\xe9 au lait", false, "café"},
 		{"application/javascript; charset=koi8-r", "\xc4\xc1", false, "да"},
 		{"text/html", strings.Repeat("<blockquote><ul><li><b a=1>x", 100_000), false, "[cut short]"},
 		{"text/plain", strings.Repeat("a", maxDownloadBytes+1), true, "larger than 5 MiB"},
