@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/joho/godotenv"
+
 	"codex-adapter/catalog"
 	"codex-adapter/configtoml"
 	"codex-adapter/internal/safefile"
@@ -44,6 +46,10 @@ func wire(ctx context.Context, o Options, s settings.Settings, private settings.
 	}
 
 	if !takesProfile(o.Args) {
+		envFile := filepath.Join(string(o.Home), ".env")
+		if stored, _ := godotenv.Read(envFile); stored[tailVariable] != "" { // it beats the environment; most homes have none
+			o.Warn("codex-adapter: models with a stored key will refuse, because %s sets %s; export that from your shell instead", envFile, tailVariable)
+		}
 		lines, variable := splitSecret(s)
 		for _, setting := range append(lines, choices...) {
 			args = append(args, "-c", setting)
