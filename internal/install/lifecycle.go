@@ -111,8 +111,10 @@ func (in *Installation) Uninstall(ctx context.Context, purge bool) (config confi
 
 // removeService leaves no adapter running, and none that would start at login.
 func (in *Installation) removeService(ctx context.Context) error {
-	if in.Service.Managed() { // else halt does the waiting
+	if in.Service.Managed() {
 		in.announceDrain(ctx)
+	} else if err := in.halt(ctx); err != nil { // first, so that a failure leaves the kind of service known
+		return err
 	}
 	err := in.Service.Remove(ctx)
 	in.Service.Kind = ""
