@@ -30,7 +30,7 @@ type Reply struct {
 	Content        []byte
 }
 
-// Fetch makes the call. Its errors hold neither the URL nor the reply, since either may hold a key.
+// Fetch makes the call. Its errors quote neither its URL nor the reply's content, since either may hold a key.
 func Fetch(ctx context.Context, client *http.Client, call Call) (reply Reply, err error) {
 	request, err := call.request(ctx)
 	if err != nil {
