@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -31,9 +30,7 @@ func (x *exchange) readBody(c *fasthttp.RequestCtx) (err error) {
 		err = fmt.Errorf("reading the request: %w", io.ErrUnexpectedEOF)
 	}
 	if err != nil {
-		// A client that is cut off while it still sends sees a broken connection, and not the refusal.
-		_ = c.Conn().SetReadDeadline(time.Now().Add(2 * time.Second))
-		_, _ = io.Copy(io.Discard, stream)
+		hearOut(c.Conn(), stream)
 	}
 	x.arrived()
 	return err

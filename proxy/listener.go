@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"sync/atomic"
@@ -16,6 +17,7 @@ const (
 	maxBody        = 128 << 20 // of a request or frame, before and after decompression
 	maxHeaders     = 64 << 10
 	maxConnections = 1024 // of each transport
+	maxRefusing    = 64   // connections past that limit, while they are told so
 	readTimeout    = 2 * time.Minute
 	writeTimeout   = 5 * time.Minute // for Codex to take one write; Codex itself gives up after as long
 )
@@ -58,13 +60,14 @@ func refuseMalformed(c *fasthttp.RequestCtx, err error) {
 
 // Serve answers on the listener until Drain closes it.
 func (p *Proxy) Serve(listener net.Listener) error {
-	return p.server.Serve(limitedListener{listener, p.server})
+	return p.server.Serve(limitedListener{listener, p.server, make(chan struct{}, maxRefusing)})
 }
 
 // limitedListener turns away the connections past the limit. fasthttp can too, but only in words of its own.
 type limitedListener struct {
 	net.Listener
-	server *fasthttp.Server
+	server   *fasthttp.Server
+	refusing chan struct{} // holds a token for each connection that is being turned away
 }
 
 func (l limitedListener) Accept() (net.Conn, error) {
@@ -73,13 +76,29 @@ func (l limitedListener) Accept() (net.Conn, error) {
 		if err != nil || l.server.GetOpenConnectionsCount() < maxConnections {
 			return conn, err
 		}
-		var c fasthttp.RequestCtx
-		refuse(&c, refusal(http.StatusServiceUnavailable,
-			"limit exceeded: codex-adapter already has %d HTTP connections open; close some Codex threads", maxConnections))
-		c.SetConnectionClose()
-		_, _ = c.Response.WriteTo(conn) // a new connection has room for it, so this does not wait
-		_ = conn.Close()
+		l.refusing <- struct{}{}
+		go func() {
+			turnAway(conn)
+			<-l.refusing
+		}()
 	}
+}
+
+func turnAway(conn net.Conn) {
+	defer conn.Close()
+	var c fasthttp.RequestCtx
+	refuse(&c, refusal(http.StatusServiceUnavailable,
+		"limit exceeded: codex-adapter already has %d HTTP connections open; close some Codex threads", maxConnections))
+	c.SetConnectionClose()
+	_, _ = c.Response.WriteTo(conn) // a new connection has room for it, so this does not wait
+	hearOut(conn, conn)
+}
+
+// hearOut discards the rest of a refused request. A client that is cut off while it still sends sees a broken
+// connection, and not the refusal.
+func hearOut(conn net.Conn, rest io.Reader) {
+	_ = conn.SetReadDeadline(time.Now().Add(2 * time.Second))
+	_, _ = io.Copy(io.Discard, rest)
 }
 
 var errStopped = errors.New("codex-adapter stopped before this turn finished; run \"codex-adapter start\"")

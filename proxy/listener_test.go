@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -24,7 +25,8 @@ func TestListenerRefusesInOurOwnWords(t *testing.T) {
 	wantRefusal := func(sent string, status int, words string) {
 		t.Helper()
 		conn := dial()
-		_, _ = io.WriteString(conn, sent)
+		_, err := io.WriteString(conn, sent)
+		must(t, err)
 		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 		must(t, err)
 		defer response.Body.Close()
@@ -40,4 +42,6 @@ func TestListenerRefusesInOurOwnWords(t *testing.T) {
 		dial()
 	}
 	wantRefusal("", http.StatusServiceUnavailable, "1024 HTTP connections")
+	const size = 16 << 20 // more than the system buffers, so it can be sent only if it is read
+	wantRefusal(fmt.Sprintf("POST /v1/responses HTTP/1.1\r\nContent-Length: %d\r\n\r\n%s", size, make([]byte, size)), http.StatusServiceUnavailable, "1024 HTTP connections")
 }
