@@ -36,7 +36,7 @@ func wire(ctx context.Context, o Options, s settings.Settings, private settings.
 	}
 
 	var choices []string
-	if signedIn(ctx, s.Codex, catalogLine) && !s.LoginFree {
+	if !s.LoginFree && signedIn(ctx, s.Codex, catalogLine) {
 		choices = append(choices, line("model_provider", "openai"))
 	} else {
 		choices = append(choices, line("model_provider", configtoml.ProviderID))
@@ -46,8 +46,8 @@ func wire(ctx context.Context, o Options, s settings.Settings, private settings.
 	}
 
 	if !takesProfile(o.Args) {
-		envFile := filepath.Join(string(o.Home), ".env")
-		if stored, _ := godotenv.Read(envFile); stored[tailVariable] != "" { // it beats the environment; most homes have none
+		envFile := o.Home.DotEnv()
+		if stored, _ := godotenv.Read(envFile); stored[tailVariable] != "" { // most homes have none
 			o.Warn("codex-adapter: models with a stored key will refuse, because %s sets %s; export that from your shell instead", envFile, tailVariable)
 		}
 		lines, variable := splitSecret(s)
@@ -119,9 +119,12 @@ func line(key, value string) string { return key + "=" + tomledit.Quote(value) }
 
 // signedIn asks Codex, since a login may be in the system's keyring and is not ours to read.
 func signedIn(ctx context.Context, codex, catalogLine string) bool {
+	if os.Getenv("CODEX_API_KEY") != "" {
+		return true
+	}
 	// It also fails on a bad config.toml, which says nothing of the login and which this run may be ignoring.
 	said, _ := exec.CommandContext(ctx, codex, "-c", catalogLine, "login", "status").CombinedOutput()
-	return os.Getenv("CODEX_API_KEY") != "" || !strings.Contains(string(said), "Not logged in")
+	return !strings.Contains(string(said), "Not logged in")
 }
 
 // standIn returns the default model for a user who cannot reach GPT, or "" if theirs will do or there is no other.

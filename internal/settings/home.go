@@ -26,6 +26,12 @@ func FindHome() (Home, error) {
 // Config is Codex's config.toml.
 func (h Home) Config() string { return filepath.Join(string(h), "config.toml") }
 
+// DotEnv is Codex's .env, whose variables beat those of its shell.
+func (h Home) DotEnv() string { return filepath.Join(string(h), ".env") }
+
+// LastHop describes the last role-model turn. Its folder is the npm adapter's too.
+func (h Home) LastHop() string { return filepath.Join(string(h), "role-model", "last-bridge-hop.json") }
+
 // Dir is the adapter's folder, which only its owner can read.
 func (h Home) Dir() string { return filepath.Join(string(h), "codex-adapter") }
 
