@@ -74,7 +74,7 @@ const (
 
 // listRoleModel reads the runtime's discovery document, or else the compact form of it at /v1/models.
 func (s server) listRoleModel(ctx context.Context) (models []model, err error) {
-	reply, err := s.get(ctx, s.root()+roleModelDiscovery)
+	reply, err := s.get(ctx, s.Root()+roleModelDiscovery)
 	records := reply.Get("models").Array()
 	switch {
 	case errors.Is(err, errNoSuchPath):
@@ -82,7 +82,7 @@ func (s server) listRoleModel(ctx context.Context) (models []model, err error) {
 		records = slices.DeleteFunc(records, func(r gjson.Result) bool { return r.Get("owned_by").Str != "role-model" })
 	case err != nil:
 	case reply.Get("providerId").Str != roleModelRuntime:
-		err = fmt.Errorf("the server at %s is not a role-model runtime; check the URL or ROLE_MODEL_ENDPOINT", s.root())
+		err = fmt.Errorf("the server at %s is not a role-model runtime; check the URL or ROLE_MODEL_ENDPOINT", s.Root())
 	case reply.Get("authentication.required").Bool() && s.Key == "":
 		err = fmt.Errorf(`the runtime wants a key; give it with "codex-adapter provider add %s --key-stdin"`, s.Name)
 	}
@@ -107,11 +107,11 @@ func (s server) listRoleModel(ctx context.Context) (models []model, err error) {
 // Beyond that the window is unknown until the first turn: Ollama does not tell its default, and the trained size
 // is rarely what it serves.
 func (s server) listOllama(ctx context.Context) (models []model, err error) {
-	records, err := s.pages(ctx, s.root()+"/api/tags", "models", nil)
+	records, err := s.pages(ctx, s.Root()+"/api/tags", "models", nil)
 	if err != nil {
 		return nil, err
 	}
-	loaded, _ := s.get(ctx, s.root()+"/api/ps") // Ollama's cloud has no such list
+	loaded, _ := s.get(ctx, s.Root()+"/api/ps") // Ollama's cloud has no such list
 	for _, r := range records {
 		name := text(r.Get("name"))
 		if short := strings.TrimSuffix(name, ":latest"); slices.Contains(s.Models, short) {
@@ -122,7 +122,7 @@ func (s server) listOllama(ctx context.Context) (models []model, err error) {
 		}
 		m := s.before[name]
 		if digest := text(r.Get("digest")); digest == "" || digest != m.Digest {
-			details, err := s.ask(ctx, s.root()+"/api/show", modelRequest{Model: name})
+			details, err := s.ask(ctx, s.Root()+"/api/show", modelRequest{Model: name})
 			if can := details.Get("capabilities"); can.Exists() && !has(can, "completion") || !can.Exists() && namesOtherWork(name) {
 				continue
 			}
@@ -165,17 +165,17 @@ func ollamaWindow(loaded gjson.Result, name string) int {
 }
 
 func (s server) loadedOllamaWindow(ctx context.Context, name string) int {
-	loaded, _ := s.get(ctx, s.root()+"/api/ps")
+	loaded, _ := s.get(ctx, s.Root()+"/api/ps")
 	return ollamaWindow(loaded, name)
 }
 
 // loadOllama asks even for a loaded model: Ollama reloads one that another program asked for with another window.
 func (s server) loadOllama(ctx context.Context, name string) {
-	_, _ = s.exchange(ctx, s.root()+"/api/generate", modelRequest{Model: name})
+	_, _ = s.exchange(ctx, s.Root()+"/api/generate", modelRequest{Model: name})
 }
 
 func (s server) listLMStudio(ctx context.Context) (models []model, err error) {
-	reply, err := s.get(ctx, s.root()+"/api/v1/models")
+	reply, err := s.get(ctx, s.Root()+"/api/v1/models")
 	if !reply.Get("models").IsArray() && (err == nil || errors.Is(err, errNoSuchPath)) {
 		return s.listOpenAI(ctx) // before version 0.4
 	}
@@ -197,7 +197,7 @@ func (s server) listLMStudio(ctx context.Context) (models []model, err error) {
 }
 
 func (s server) lmStudioRecord(ctx context.Context, name string) gjson.Result {
-	reply, _ := s.get(ctx, s.root()+"/api/v1/models")
+	reply, _ := s.get(ctx, s.Root()+"/api/v1/models")
 	for _, r := range reply.Get("models").Array() {
 		if r.Get("key").Str == name {
 			return r
@@ -224,7 +224,7 @@ func (s server) listLlamaCpp(ctx context.Context) ([]model, error) {
 		models[0].Name = s.Models[0] // a server of one model answers to any name
 	}
 	for i, m := range models {
-		reply, _ := s.get(ctx, s.root()+"/props?autoload=false&model="+url.QueryEscape(m.Name))
+		reply, _ := s.get(ctx, s.Root()+"/props?autoload=false&model="+url.QueryEscape(m.Name))
 		models[i].Window = cmp.Or(count(reply, "default_generation_settings.n_ctx"), m.Window, s.before[m.Name].Window)
 		models[i].Images = cmp.Or(takesImages(reply, "modalities.vision"), m.Images, s.before[m.Name].Images)
 	}

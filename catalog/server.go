@@ -45,9 +45,6 @@ func newServer(p provider.Provider, transport http.RoundTripper) server {
 	return s
 }
 
-// root is where a server keeps its own API, beside the one in OpenAI's shape.
-func (s server) root() string { return strings.TrimSuffix(s.URL, "/v1") }
-
 func (s server) get(ctx context.Context, address string) (gjson.Result, error) {
 	return s.ask(ctx, address, nil)
 }
@@ -129,7 +126,7 @@ func Detect(ctx context.Context, transport http.RoundTripper, candidates []provi
 		s := newServer(provider.Provider{URL: preset.URL, Key: key, API: dialect.ByName[preset.Dialect]}, transport)
 		recognise := kinds[preset.Kind].recognise
 		found[i] = recognise != nil && recognise(func(path, name string) gjson.Result {
-			reply, _ := s.get(ctx, s.root()+path)
+			reply, _ := s.get(ctx, s.Root()+path)
 			return reply.Get(name)
 		})
 		return nil

@@ -5,12 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -19,6 +17,7 @@ import (
 	"github.com/joho/godotenv"
 
 	"codex-adapter/internal/control"
+	"codex-adapter/internal/outbound"
 )
 
 // systemProxy says, for each system that has a proxy setting, how to ask and what it prints when that is on.
@@ -33,7 +32,7 @@ var systemProxy = map[string]struct {
 // checkProxy follows Codex's rules, not Go's: loopback is not exempt, "localhost" and ranges do not cover
 // 127.0.0.1, and the .env file in its home beats the shell.
 func (e *exam) checkProxy(ctx context.Context) []Finding {
-	envFile := filepath.Join(string(e.Home), ".env")
+	envFile := e.Home.DotEnv()
 	stored, _ := godotenv.Read(envFile) // most homes have none
 	variable := func(name string) string {
 		lower := strings.ToLower(name)
@@ -66,12 +65,8 @@ func (e *exam) answersThrough(ctx context.Context, proxy string) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	transport := http.Transport{DisableKeepAlives: true, Proxy: func(*http.Request) (*url.URL, error) { return url.Parse(proxy) }}
-	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("http://127.0.0.1:%d%s", e.served.Port, control.HelloPath), nil)
-	response, err := transport.RoundTrip(request)
-	if err != nil {
-		return false
-	}
-	defer response.Body.Close()
+	call := outbound.Call{URL: fmt.Sprintf("http://127.0.0.1:%d%s", e.served.Port, control.HelloPath), Limit: 1 << 10}
+	reply, err := outbound.Fetch(ctx, outbound.NoRedirects(&transport), call)
 	var hello control.Hello
-	return json.NewDecoder(io.LimitReader(response.Body, 1<<10)).Decode(&hello) == nil && hello == control.Greet(e.served.Token, "")
+	return err == nil && json.Unmarshal(reply.Content, &hello) == nil && hello == control.Greet(e.served.Token, "")
 }

@@ -60,7 +60,7 @@ func (pool *bufferPool) decompress(sent *buffer, encoding string) (plain *buffer
 // decompressor undoes a Content-Encoding as the bytes arrive.
 func decompressor(encoding string, body io.Reader) (io.ReadCloser, error) {
 	switch strings.ToLower(encoding) {
-	case "", "identity":
+	case "identity":
 		return io.NopCloser(body), nil
 	case "gzip":
 		return gzip.NewReader(body)

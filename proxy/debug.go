@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -125,7 +124,7 @@ func (p *Proxy) writeLastHop() {
 	}
 	text, err := json.MarshalIndent(last, "", "  ")
 	if err == nil {
-		err = safefile.Write(filepath.Join(string(p.Home), "role-model", "last-bridge-hop.json"), append(text, '\n'), 0o600)
+		err = safefile.Write(p.Home.LastHop(), append(text, '\n'), 0o600)
 	}
 	if err != nil {
 		p.Log.Warn("writing the last bridge hop", zap.Error(err))

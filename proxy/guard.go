@@ -9,6 +9,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"codex-adapter/internal/outbound"
 	"codex-adapter/internal/settings"
 )
 
@@ -98,7 +99,7 @@ func (from *caller) signedIn() bool { return from.header.Get("Authorization") !=
 
 // nativeBase returns the base URL of the OpenAI service that the caller's credentials belong to.
 func (from *caller) nativeBase(s *settings.Settings) string {
-	if from.header.Get("Chatgpt-Account-Id") != "" {
+	if outbound.UsesChatGPT(from.header) {
 		return strings.TrimSuffix(s.Native.ChatGPTURL, "/")
 	}
 	return strings.TrimSuffix(s.Native.APIURL, "/")

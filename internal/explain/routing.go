@@ -83,7 +83,7 @@ func fetchDecision(ctx context.Context, record journal.Record, s settings.Settin
 
 	// The runtime files a decision under its own request id, which is the rest of the decision's.
 	id := url.PathEscape(strings.TrimPrefix(record.Decision, "decision-"))
-	call := outbound.Call{URL: strings.TrimSuffix(runtime.URL, "/v1") + "/api/role-model/router/decisions/" + id, Header: http.Header{}, Limit: 8 << 20}
+	call := outbound.Call{URL: runtime.Root() + "/api/role-model/router/decisions/" + id, Header: http.Header{}, Limit: 8 << 20}
 	runtime.API.SetHeaders(call.Header, runtime.Key)
 	reply, err := outbound.Fetch(ctx, outbound.NoRedirects(transport), call)
 	switch decision = gjson.ParseBytes(reply.Content); {

@@ -128,9 +128,7 @@ func (in *Installation) purge() error {
 			err = errors.Join(err, os.RemoveAll(in.Home.File(entry.Name())))
 		}
 	}
-	// This folder is the npm adapter's too, so it goes only if nothing else is in it.
-	shared := filepath.Join(string(in.Home), "role-model")
-	_ = os.Remove(filepath.Join(shared, "last-bridge-hop.json"))
-	_ = os.Remove(shared)
+	_ = os.Remove(in.Home.LastHop())
+	_ = os.Remove(filepath.Dir(in.Home.LastHop())) // it goes only if the npm adapter has nothing in it
 	return err
 }

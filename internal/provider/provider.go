@@ -1,7 +1,11 @@
 // Package provider says how to reach each server of routed models: its preset, completed by the user's settings.
 package provider
 
-import "codex-adapter/internal/dialect"
+import (
+	"strings"
+
+	"codex-adapter/internal/dialect"
+)
 
 // RoleModel is the name and preset of the role-model runtime, whose ids take no prefix.
 const RoleModel = "role-model"
@@ -58,3 +62,6 @@ type Provider struct {
 	// Models lists the ids that the user chose. Empty means all.
 	Models []string
 }
+
+// Root is where a server keeps its own API, beside the one in OpenAI's shape.
+func (p Provider) Root() string { return strings.TrimSuffix(p.URL, "/v1") }
