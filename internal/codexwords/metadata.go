@@ -1,0 +1,45 @@
+package codexwords
+
+// The keys of the JSON object in HeaderMetadata.
+const (
+	KeyModel      = "model"
+	KeyThread     = "thread_id"
+	KeyTurn       = "turn_id"
+	KeyKind       = "request_kind"
+	KeySource     = "thread_source"
+	KeyTrigger    = "turn_trigger"
+	KeyHistory    = "history_initialization"
+	KeyForkedFrom = "forked_from_thread_id"
+	KeyParent     = "parent_thread_id"
+	KeyWorkspaces = "workspaces" // the thread's folders, with their git remotes
+)
+
+// The values of KeyKind, which says what a request is for.
+const (
+	KindTurn       = "turn"
+	KindPrewarm    = "prewarm"
+	KindCompaction = "compaction"
+	KindMemory     = "memory" // a summary of a past thread, for Codex's memories
+)
+
+// The values of KeySource, which says whose thread it is.
+const (
+	SourceUser     = "user"
+	SourceSubagent = "subagent"
+	SourceReviewer = "guardian_review" // the model that reviews requests for approval
+	SourceTitle    = "thread_title"
+	SourceMemories = "memory_consolidation"
+)
+
+// TriggerExec is the value of KeyTrigger in a turn that "codex exec" began.
+const TriggerExec = "exec"
+
+// The values of KeyHistory, which says how Codex opened the thread.
+const (
+	HistoryNew        = "new"
+	HistoryResumed    = "cold_resume"
+	HistoryForkSuffix = "_fork" // ends the value for every kind of fork
+)
+
+// ReserveModel is the hidden model to which Codex moves a thread when ChatGPT's quota is spent. Nobody can pick it.
+const ReserveModel = "gpt-reserve"

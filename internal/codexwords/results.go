@@ -1,0 +1,15 @@
+package codexwords
+
+// What Codex writes in the result of a tool call.
+const (
+	ResultWallTime    = "Wall time"       // begins the line with the time that a command took
+	ResultRunning     = "Process running" // the command has not ended
+	ResultUnknownTool = "unsupported"     // begins the result of a call of a tool that Codex lacks
+	ResultBadCall     = "failed to parse" // begins the result of a call with wrong arguments
+)
+
+// ImageOmitted is in the note that Codex puts in an image's place for a model that takes only text.
+const ImageOmitted = "image content omitted because you do not support"
+
+// RetryDelay comes before a delay, such as "2s", in the message of a rate limit. Codex waits that long.
+const RetryDelay = "try again in "

@@ -1,0 +1,80 @@
+package codexwords
+
+// Codex keeps each thread in a session file of JSON lines, in one of two folders of its home.
+const (
+	SessionsFolder = "sessions"
+	ArchiveFolder  = "archived_sessions"
+	SessionPrefix  = "rollout-"
+	SessionSuffix  = ".jsonl"
+)
+
+// Codex holds a lock in LocksFolder on each thread that it has open. It takes and removes those under LocksGuard.
+const (
+	LocksFolder = "thread-writer-locks"
+	LocksGuard  = ".coordination.lock"
+)
+
+// BuiltInProvider is the provider under which Codex files a thread unless config.toml names another.
+const BuiltInProvider = "openai"
+
+// The types of a session file's lines.
+const (
+	LineMeta      = "session_meta" // always the first
+	LineTurn      = "turn_context"
+	LineUsage     = "token_usage_record"
+	LineEvent     = "event_msg"
+	LineItem      = "response_item"
+	LineCompacted = "compacted"
+)
+
+// The paths of fields in the payload of LineMeta.
+const (
+	MetaDirectory   = "cwd"
+	MetaProvider    = "model_provider"
+	MetaFirstModel  = "base_instructions.provenance.model"
+	MetaForkedFrom  = "forked_from_id"
+	MetaSubagent    = "source.subagent"
+	MetaHistoryMode = "history_mode"
+	MetaBase        = "history_base" // names the file that this one continues
+	MetaBaseThread  = "history_base.thread_id"
+	MetaBaseEnd     = "history_base.end_byte_offset"
+)
+
+// The values of MetaHistoryMode.
+const (
+	HistoryModeLegacy    = "legacy"
+	HistoryModePaginated = "paginated"
+)
+
+// The fields in the payloads of LineTurn and LineUsage.
+const (
+	TurnModel     = "model"
+	TurnDirectory = "cwd"
+	TurnEffort    = "effort"
+	UsageResponse = "response_id"
+)
+
+// EventSettings is the type of a LineEvent that states the thread's settings, in the object Settings.
+const (
+	EventSettings = "thread_settings_applied"
+	Settings      = "thread_settings"
+
+	SettingsModel     = "model"
+	SettingsProvider  = "model_provider_id"
+	SettingsDirectory = "cwd"
+	SettingsEffort    = "reasoning_effort"
+)
+
+// The payload of LineTurn and the object Settings both repeat the model and its effort at these paths.
+const (
+	ModeModel  = "collaboration_mode.settings.model"
+	ModeEffort = "collaboration_mode.settings.reasoning_effort"
+)
+
+// The types of the item in a LineEvent that holds a message. Older files have no item, but an event of its own type.
+const (
+	ItemUserMessage   = "UserMessage"
+	ItemAgentMessage  = "AgentMessage"
+	EventUserMessage  = "user_message"
+	EventAgentMessage = "agent_message"
+)
