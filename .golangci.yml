@@ -24,6 +24,11 @@ linters:
           files: ["**/catalog/**"]
           deny:
             - {pkg: codex-adapter/internal/app, desc: "internal/app uses the catalog, not the other way round"}
+        settings:
+          files: ["**/internal/settings/**"]
+          deny:
+            - {pkg: codex-adapter/internal/dialect, desc: &wireless "nearly every package reads the settings, so they must not depend on any API's format"}
+            - {pkg: codex-adapter/internal/turn, desc: *wireless}
         toolbridge:
           files: ["**/toolbridge/**"]
           deny:

@@ -14,9 +14,11 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/net/http/httpguts"
 
-	"codex-adapter/internal/dialect"
 	"codex-adapter/internal/tomledit"
 )
+
+// Dialects lists the names that Provider.Dialect may have. Package dialect implements each.
+func Dialects() []string { return []string{"anthropic", "chat", "ollama", "responses", "role-model"} }
 
 // shapes names the kinds of value that are not tables.
 var shapes = map[reflect.Kind]string{
@@ -143,7 +145,7 @@ func (s Settings) check() *violation {
 		p := s.Providers[name]
 		c.require(tomledit.Bare(strings.ReplaceAll(name, ".", "")), `needs a name made of letters, digits, ".", "_" and "-"`, "providers", name)
 		c.url(p.URL, "providers", name, "url")
-		c.oneOf(p.Dialect, dialect.Names(), "providers", name, "dialect")
+		c.oneOf(p.Dialect, Dialects(), "providers", name, "dialect")
 		c.oneLine(p.Key, "providers", name, "key")
 		c.require(p.KeyEnv == "" || tomledit.Bare(p.KeyEnv) && !strings.Contains(p.KeyEnv, "-"),
 			"must be the name of a variable, such as ACME_API_KEY", "providers", name, "key_env")
