@@ -72,7 +72,7 @@ func New(o Options, s settings.Settings) *Proxy {
 	})
 	p.relay = &relay.Relay{Options: relay.Options{
 		Catalog: o.Catalog, Transport: o.Transport, SawMessage: p.router.NoteGPTMessage, MayDivert: p.router.MayDivert,
-		Divert: func(x *exchange.Exchange, no relay.Refusal) bool { return p.router.Divert(x, no.Status, no.Error) },
+		Divert: p.router.Divert,
 	}}
 	p.engine = engine.New(engine.Options{
 		Home: o.Home, Catalog: o.Catalog, Transport: o.Transport, Log: o.Log, BridgeLog: o.BridgeLog,

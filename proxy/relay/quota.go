@@ -4,12 +4,14 @@ import (
 	"math"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/tidwall/gjson"
 
 	"codex-adapter/internal/journal"
+	"codex-adapter/internal/turn"
 )
 
 // reserveModel has an allowance of its own, so its answers say nothing of whether the plan's is still spent.
@@ -17,6 +19,24 @@ const reserveModel = "gpt-reserve"
 
 // Quota returns what OpenAI last said of the ChatGPT plan's allowance, or nil if it has said nothing that still holds.
 func (r *Relay) Quota() *journal.Quota { return r.quota.current() }
+
+// spentCause returns the cause for an error's code or type that says the user's allowance or money is used up.
+// It returns "" for any other.
+func spentCause(name string) turn.Cause {
+	switch {
+	case name == "usage_limit_reached":
+		return turn.CauseQuota
+	case name == "usage_not_included", name == "insufficient_quota", strings.HasSuffix(name, "spend_limit_exceeded"):
+		return turn.CauseNoCredit
+	}
+	return ""
+}
+
+// SpentQuota reports whether OpenAI refused because the user's allowance or money is used up.
+func (r Refusal) SpentQuota() bool {
+	cause := r.causeByCode()
+	return r.Status == http.StatusTooManyRequests && (cause == turn.CauseQuota || cause == turn.CauseNoCredit)
+}
 
 // quota is the last word on the allowance. A stored value is never changed, because records point to it.
 type quota struct{ last atomic.Pointer[journal.Quota] }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -27,11 +26,8 @@ type Refusal struct {
 // ErrDiverted says that OpenAI refused a turn, that Divert took it, and that Codex has been sent nothing of the answer.
 var ErrDiverted = errors.New("OpenAI refused the turn before any output")
 
-// causesByCode holds the errors whose code or type, as Codex reads them, says more than their status.
+// causesByCode holds the errors, apart from a spent quota, whose code or type says more than their status.
 var causesByCode = map[string]turn.Cause{
-	"usage_limit_reached":     turn.CauseQuota,
-	"usage_not_included":      turn.CauseNoCredit,
-	"insufficient_quota":      turn.CauseNoCredit,
 	"context_length_exceeded": turn.CauseOverflow,
 	"rate_limit_exceeded":     turn.CauseRateLimit,
 	"slow_down":               turn.CauseRateLimit,
@@ -42,11 +38,8 @@ var causesByCode = map[string]turn.Cause{
 }
 
 func (r Refusal) causeByCode() turn.Cause {
-	code := r.Error.Get("code").Str
-	if strings.HasSuffix(code, "_spend_limit_exceeded") {
-		return turn.CauseNoCredit
-	}
-	return cmp.Or(causesByCode[code], causesByCode[r.Error.Get("type").Str])
+	code, kind := r.Error.Get("code").Str, r.Error.Get("type").Str
+	return cmp.Or(spentCause(code), spentCause(kind), causesByCode[code], causesByCode[kind])
 }
 
 // noteRefusal puts a refusal's cause into the record, and a spent allowance into the quota.

@@ -3,16 +3,15 @@ package router
 import (
 	"bytes"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/tidwall/gjson"
+	"github.com/jellydator/ttlcache/v3"
 
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/turn"
+	"codex-adapter/proxy/relay"
 )
 
 // When GPT's quota is spent, the models under [native] fallback answer in its place. Codex still names GPT in each
@@ -34,16 +33,16 @@ func (r *Router) MayDivert(x *exchange.Exchange) bool {
 
 // Divert is told of OpenAI's refusal of a turn, and reports whether a fallback takes the turn.
 // If so, either call Diverted or have Codex send the turn again.
-func (r *Router) Divert(x *exchange.Exchange, status int, refusal gjson.Result) bool {
-	if !r.MayDivert(x) || !isSpentQuota(status, refusal) {
+func (r *Router) Divert(x *exchange.Exchange, refusal relay.Refusal) bool {
+	if !r.MayDivert(x) || !refusal.SpentQuota() {
 		return false
 	}
 	quota := spentQuota{turn: strings.Clone(x.Meta.Turn)}
-	if at := refusal.Get("resets_at").Int(); at > 0 {
+	if at := refusal.Error.Get("resets_at").Int(); at > 0 {
 		quota.resets = time.Unix(at, 0)
 	}
 	// The count of seconds holds even if this machine's clock is wrong.
-	wait := time.Duration(refusal.Get("resets_in_seconds").Int()) * time.Second
+	wait := time.Duration(refusal.Error.Get("resets_in_seconds").Int()) * time.Second
 	if wait <= 0 {
 		wait = time.Until(quota.resets)
 	} else if quota.resets.IsZero() {
@@ -55,13 +54,6 @@ func (r *Router) Divert(x *exchange.Exchange, status int, refusal gjson.Result) 
 	quota.askAgain = time.Now().Add(wait)
 	r.quotas.put(x.From, x.Record.Model, quota)
 	return true
-}
-
-func isSpentQuota(status int, refusal gjson.Result) bool {
-	return status == http.StatusTooManyRequests && slices.ContainsFunc([]string{"type", "code"}, func(key string) bool {
-		name := refusal.Get(key).Str
-		return name == "usage_limit_reached" || name == "usage_not_included" || name == "insufficient_quota" || strings.HasSuffix(name, "spend_limit_exceeded")
-	})
 }
 
 // Diverted returns the models that answer in GPT's place, and notes that in the journal and the thread.
@@ -99,8 +91,11 @@ func lastQuotaNotice(body []byte) int { return bytes.LastIndex(body, []byte("] "
 
 // spentQuotas remembers OpenAI's refusals. Some models have an allowance of their own, so each is asked for itself.
 type spentQuotas struct {
-	mu     sync.Mutex
-	quotas map[allowance]spentQuota
+	byAllowance *ttlcache.Cache[allowance, spentQuota]
+}
+
+func newSpentQuotas() spentQuotas {
+	return spentQuotas{ttlcache.New(ttlcache.WithCapacity[allowance, spentQuota](64))}
 }
 
 type allowance struct{ account, model string }
@@ -122,17 +117,12 @@ func (s *spentQuotas) spent(from *exchange.Caller, model, turnID string) bool {
 }
 
 func (s *spentQuotas) get(from *exchange.Caller, model string) spentQuota {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.quotas[allowanceOf(from, model)]
+	if item := s.byAllowance.Get(allowanceOf(from, model)); item != nil {
+		return item.Value()
+	}
+	return spentQuota{}
 }
 
 func (s *spentQuotas) put(from *exchange.Caller, model string, quota spentQuota) {
-	const keptQuotas = 64
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.quotas == nil || len(s.quotas) >= keptQuotas {
-		s.quotas = map[allowance]spentQuota{}
-	}
-	s.quotas[allowanceOf(from, model)] = quota
+	s.byAllowance.Set(allowanceOf(from, model), quota, ttlcache.NoTTL)
 }

@@ -46,7 +46,7 @@ type Router struct {
 
 // Open returns a Router, which the caller must close.
 func Open(o Options) *Router {
-	r := &Router{Options: o, threads: threads.Open(o.Home, o.Catalog.Native), opened: time.Now()}
+	r := &Router{Options: o, threads: threads.Open(o.Home, o.Catalog.Native), quotas: newSpentQuotas(), opened: time.Now()}
 	r.threads.OnError = func(err error) { o.Log.Warn("a thread's model is not saved", zap.Error(err)) }
 	return r
 }
@@ -210,15 +210,15 @@ func (r *Router) MayDialOpenAI(from *exchange.Caller, s *settings.Settings) bool
 // Route returns a provider's target in full, if this caller may use it. It may wait for a server to load the model,
 // so it is called only once that target's turn has come.
 func (r *Router) Route(x *exchange.Exchange, id string) (*catalog.Route, error) {
-	route, err := r.Catalog.Route(x.Ctx, id)
+	route, err := r.Catalog.Lookup(x.Ctx, id)
 	switch {
 	case err != nil:
 		return nil, err
 	case route == nil:
 		return nil, turn.Faultf(turn.FaultPermanent, "a fallback must be a routed model, because a routed thread's text never goes to OpenAI unasked")
-	case (route.Provider.HasCredentials() || len(route.Headers) > 0) && !x.From.MaySpend(x.Settings): // a header may hold a key
+	case !route.Allows(x):
 		return nil, turn.Faultf(turn.FaultPermanent,
 			`it uses a stored key, and this Codex's base URL lacks the current secret; run "codex-adapter setup", then restart Codex`).Because(turn.CauseStaleSecret)
 	}
-	return route, nil
+	return r.Catalog.Route(x.Ctx, id) // only now, because loading the model uses the stored key too
 }
