@@ -186,9 +186,9 @@ func TestAFullJournalIsIndexedWholeAndThenOnlyWhatIsNew(t *testing.T) {
 		t.Errorf("paged to %+v", page)
 	}
 	always := func(turn.Cause) bool { return true }
-	whole, tail := h.Standings(time.Time{}, always), must(ReadRecent(dir)).Standings(time.Time{}, always)
+	whole, tail := h.RecentResults(time.Time{}, always), must(ReadRecent(dir)).RecentResults(time.Time{}, always)
 	if n := whole["role-model"].Failures; !reflect.DeepEqual(whole, tail) || n < 1000 || n > len(kept)/2 {
-		t.Errorf("the standings are %+v, and from the journal's end alone %+v", whole, tail)
+		t.Errorf("the recent results are %+v, and from the journal's end alone %+v", whole, tail)
 	}
 	// Indexing a line allocates, so this counts the lines that were read.
 	if allocations := testing.AllocsPerRun(1, func() { _ = errors.Join(write(dir, sample[0]), h.Update()) }); allocations > 500 {

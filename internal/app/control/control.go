@@ -48,8 +48,8 @@ type Hello struct {
 	Program string `json:"program"`
 	Proof   string `json:"proof"`
 
-	// Standing is given only to a caller that says it is visiting.
-	Standing Standing `json:"standing,omitempty"`
+	// HomeMatch is given only to a caller that says it is visiting.
+	HomeMatch HomeMatch `json:"standing,omitempty"`
 }
 
 // Greet returns the reply to a client's challenge.
@@ -134,7 +134,7 @@ func (c Client) greet(ctx context.Context, challenge string, visiting bool) erro
 		return ErrStranger
 	case got.Proof != want.Proof:
 		return ErrOtherHome
-	case got.Standing == OtherHome:
+	case got.HomeMatch == OtherHome:
 		return ErrTwin
 	}
 	return nil

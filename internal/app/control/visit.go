@@ -11,15 +11,15 @@ import (
 	"codex-adapter/internal/settings"
 )
 
-// Standing is how an adapter's home relates to its caller's. A copy of a home has the same token, and one folder can
+// HomeMatch says whether an adapter has the same home as its caller. A copy of a home has the same token, and one folder can
 // have two paths, so neither tells. The caller leaves a file in its home, and the adapter looks for that in its own.
-type Standing string
+type HomeMatch string
 
-// The standings.
+// The answers.
 const (
-	SameHome  Standing = "same"
-	OtherHome Standing = "other"
-	HomeGone  Standing = "gone" // the adapter's home is no longer where it was, so it has moved to the caller's place
+	SameHome  HomeMatch = "same"
+	OtherHome HomeMatch = "other"
+	HomeGone  HomeMatch = "gone" // the adapter's home is no longer where it was, so it has moved to the caller's place
 )
 
 // visitFile hashes the challenge, which anyone may send, so that it cannot name another file.
@@ -38,8 +38,8 @@ func Visit[T any](home settings.Home, ask func(challenge string) T) (answer T, e
 	return ask(challenge), nil
 }
 
-// Look returns the standing of home toward the one who sent the challenge.
-func Look(home settings.Home, challenge string) Standing {
+// Look says whether home is that of the caller who sent the challenge.
+func Look(home settings.Home, challenge string) HomeMatch {
 	if _, err := os.Stat(visitFile(home, challenge)); err == nil {
 		return SameHome
 	}

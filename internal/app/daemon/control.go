@@ -26,7 +26,7 @@ func (d *daemon) serveLocal(c *fasthttp.RequestCtx) bool {
 		challenge := string(c.QueryArgs().Peek("challenge"))
 		hello := control.Greet(d.token(), challenge)
 		if c.QueryArgs().GetBool("visiting") {
-			hello.Standing = control.Look(d.Home, challenge)
+			hello.HomeMatch = control.Look(d.Home, challenge)
 		}
 		replyJSON(c, hello)
 	case !strings.HasPrefix(path, "/adapter/"):

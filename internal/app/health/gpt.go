@@ -18,9 +18,9 @@ const desktopLocks = `Codex Desktop may lock routed models too while the quota i
 const notInUse = "hidden, since Codex is set up to need no login"
 
 // gpt judges OpenAI by its quota and its turns.
-func (e *Evidence) gpt(standing journal.Standing, routed []Provider) Provider {
+func (e *Evidence) gpt(results journal.ProviderResults, routed []Provider) Provider {
 	p := Provider{Name: journal.NativeProvider, Title: "GPT", State: "no turn yet"}
-	served := standing.Turn != "" && standing.Failures == 0
+	served := results.Turn != "" && results.Failures == 0
 	quota := e.Adapter.Quota
 	if quota == nil { // the adapter has seen no GPT turn since it started
 		if quota = e.History.Quota(); served && quota.SpentAt(e.Now) {
@@ -33,8 +33,8 @@ func (e *Evidence) gpt(standing journal.Standing, routed []Provider) Provider {
 	case quota != nil:
 		p.State = "the quota was reset at " + display.Moment(quota.Resets, e.Now)
 	case served:
-		p.State = "served the last turn at " + display.Moment(standing.Ended, e.Now)
-	case standing.Failures > 0:
+		p.State = "served the last turn at " + display.Moment(results.Ended, e.Now)
+	case results.Failures > 0:
 		p.State = "no quota is known"
 	}
 
@@ -47,18 +47,18 @@ func (e *Evidence) gpt(standing journal.Standing, routed []Provider) Provider {
 	case e.Config.LoginFree:
 		p.State = notInUse
 	case quota.SpentAt(e.Now):
-		e.noteSpentQuota(&p, standing, routed)
+		e.noteSpentQuota(&p, results, routed)
 	case e.Adapter.Challenged:
 		p.Failing, p.State = true, "Cloudflare answered the last request with a challenge"
 		p.Fix = explain.Remedy(journal.Attempt{Cause: turn.CauseChallenged})
-	case standing.Failures > 0 && (quota == nil || standing.Attempt.Cause != turn.CauseQuota):
-		e.noteFailures(&p, standing, false)
+	case results.Failures > 0 && (quota == nil || results.Attempt.Cause != turn.CauseQuota):
+		e.noteFailures(&p, results, false)
 	}
 	return p
 }
 
 // noteSpentQuota adds to p which fallback takes GPT's turns, or else how to go on without GPT.
-func (e *Evidence) noteSpentQuota(p *Provider, standing journal.Standing, routed []Provider) {
+func (e *Evidence) noteSpentQuota(p *Provider, results journal.ProviderResults, routed []Provider) {
 	known := catalog.Open(e.Home, e.Settings, nil)
 	works := func(route *catalog.Route) bool {
 		return route != nil && slices.ContainsFunc(routed, func(p Provider) bool { return p.Name == route.Provider.Name && !p.Failing })
@@ -78,7 +78,7 @@ func (e *Evidence) noteSpentQuota(p *Provider, standing journal.Standing, routed
 			ids = append(ids, route.ID)
 		}
 	}
-	p.Failing, p.Turn, p.Fix = true, standing.Turn, goOnWith(ids)
+	p.Failing, p.Turn, p.Fix = true, results.Turn, goOnWith(ids)
 }
 
 // goOnWith says how to use these models in GPT's place.

@@ -44,13 +44,13 @@ var lasting = map[turn.Cause]time.Duration{
 }
 
 func (e *Evidence) providers() []Provider {
-	standings := e.History.Standings(e.Now.Add(-untilFixed), func(cause turn.Cause) bool { return lasting[cause] > 0 })
+	byProvider := e.History.RecentResults(e.Now.Add(-untilFixed), func(cause turn.Cause) bool { return lasting[cause] > 0 })
 	var routed []Provider
 	for _, listed := range e.Adapter.Providers {
-		routed = append(routed, e.routed(listed, standings[listed.Name]))
+		routed = append(routed, e.routed(listed, byProvider[listed.Name]))
 	}
 	var failing, others []Provider
-	for _, p := range slices.Insert(slices.Clone(routed), 0, e.gpt(standings[journal.NativeProvider], routed)) {
+	for _, p := range slices.Insert(slices.Clone(routed), 0, e.gpt(byProvider[journal.NativeProvider], routed)) {
 		if p.Failing {
 			failing = append(failing, p)
 		} else {
@@ -61,9 +61,9 @@ func (e *Evidence) providers() []Provider {
 }
 
 // routed judges a provider by its list of models and by its turns. Where they disagree, the later one is right.
-func (e *Evidence) routed(listed provider.Health, standing journal.Standing) Provider {
+func (e *Evidence) routed(listed provider.Health, results journal.ProviderResults) Provider {
 	p := Provider{Name: listed.Name, Title: listed.Name, State: display.Many(listed.Models, "model")}
-	turnIsLater := standing.Ended.After(listed.Checked)
+	turnIsLater := results.Ended.After(listed.Checked)
 	switch {
 	case listed.NeedsChoice && !turnIsLater: // its error says how to choose
 		p.Failing, p.State, p.Fix = true, "answers, but has no model in the picker yet", listed.Error
@@ -74,11 +74,11 @@ func (e *Evidence) routed(listed provider.Health, standing journal.Standing) Pro
 		if listed.Cause == turn.CauseBadKey {
 			p.Fix = explain.Remedy(journal.Attempt{Provider: p.Name, Cause: listed.Cause})
 		}
-	case standing.Failures > 0:
-		answersAgain := standing.Attempt.Cause == turn.CauseUnreachable && !turnIsLater
-		e.noteFailures(&p, standing, answersAgain || e.settingsChangedAfter(standing.Ended))
+	case results.Failures > 0:
+		answersAgain := results.Attempt.Cause == turn.CauseUnreachable && !turnIsLater
+		e.noteFailures(&p, results, answersAgain || e.settingsChangedAfter(results.Ended))
 		if listed.Error != "" && !p.Failing {
-			return e.routed(listed, journal.Standing{})
+			return e.routed(listed, journal.ProviderResults{})
 		}
 	case listed.Models == 0 && !turnIsLater:
 		p.Failing, p.State = true, "offers no models"
@@ -88,7 +88,7 @@ func (e *Evidence) routed(listed provider.Health, standing journal.Standing) Pro
 }
 
 // noteFailures adds to p that its last turns failed. changed means that something has happened since that may have helped.
-func (e *Evidence) noteFailures(p *Provider, s journal.Standing, changed bool) {
+func (e *Evidence) noteFailures(p *Provider, s journal.ProviderResults, changed bool) {
 	turns, ended := "the last turn", display.Moment(s.Ended, e.Now)
 	if s.Failures > 1 {
 		turns, ended = "the last "+display.Many(s.Failures, "turn"), "the latest at "+ended
@@ -104,7 +104,7 @@ func (e *Evidence) noteFailures(p *Provider, s journal.Standing, changed bool) {
 	}
 }
 
-func (e *Evidence) lapsed(s journal.Standing) bool {
+func (e *Evidence) lapsed(s journal.ProviderResults) bool {
 	if s.Attempt.Cause == turn.CauseBudget {
 		return s.Ended.In(e.Now.Location()).YearDay() != e.Now.YearDay()
 	}

@@ -11,7 +11,7 @@ import (
 // recentBytes is how much of the journal's end tells of the present: about 2,500 turns.
 const recentBytes = 1 << 20
 
-// ReadRecent is Read for a caller that wants only Standings and Quota, and wants them at once.
+// ReadRecent is Read for a caller that wants only RecentResults and Quota, and wants them at once.
 func ReadRecent(dir string) (h *History, err error) {
 	h = NewHistory(dir)
 	if h.segments, err = h.readSegments(recentBytes); err != nil {
@@ -49,8 +49,8 @@ func (h *History) Quota() *Quota {
 	return nil
 }
 
-// Standing is how a provider's latest turns went.
-type Standing struct {
+// ProviderResults says how a provider's latest turns went.
+type ProviderResults struct {
 	Failures int // in a row, up to now; zero if it served the last turn
 
 	// The latest attempt, the id of its turn, and when it ended.
@@ -59,36 +59,36 @@ type Standing struct {
 	Ended   time.Time
 }
 
-// Standings returns the standing of each provider that a recent turn has asked since that time. Only failures whose
+// RecentResults returns the results of each provider that a recent turn has asked since that time. Only failures whose
 // cause is telling count: the others, like a turn that was cancelled before any output, say nothing either way.
-func (h *History) Standings(since time.Time, telling func(turn.Cause) bool) map[string]Standing {
-	standings, settled := map[string]Standing{}, map[string]bool{}
+func (h *History) RecentResults(since time.Time, telling func(turn.Cause) bool) map[string]ProviderResults {
+	byProvider, settled := map[string]ProviderResults{}, map[string]bool{}
 	for s, e := range h.recent(Filter{Since: since}) {
 		failed := e.Failed+e.GaveWay > 0
 		if settled[e.provider] || failed && !telling(e.cause) || !failed && e.outcome == Cancelled && e.waitMS == 0 {
 			continue
 		}
-		standing, known := standings[e.provider]
+		results, known := byProvider[e.provider]
 		if !known {
-			standing = s.standing(e)
+			results = s.results(e)
 		}
 		if failed {
-			standing.Failures++
+			results.Failures++
 		}
-		standings[e.provider], settled[e.provider] = standing, !failed
+		byProvider[e.provider], settled[e.provider] = results, !failed
 	}
-	return standings
+	return byProvider
 }
 
-func (s *segment) standing(e *entry) Standing {
-	standing := Standing{Attempt: Attempt{Model: e.model, Provider: e.provider, Cause: e.cause}, Turn: e.id, Ended: e.time()}
+func (s *segment) results(e *entry) ProviderResults {
+	results := ProviderResults{Attempt: Attempt{Model: e.model, Provider: e.provider, Cause: e.cause}, Turn: e.id, Ended: e.time()}
 	record, _ := s.record(e)
 	for _, attempt := range record.AllAttempts() {
-		standing.Ended = standing.Ended.Add(time.Duration(attempt.TotalMS * float64(time.Millisecond)))
+		results.Ended = results.Ended.Add(time.Duration(attempt.TotalMS * float64(time.Millisecond)))
 		if attempt.Model == e.model {
-			standing.Attempt = attempt
+			results.Attempt = attempt
 			break
 		}
 	}
-	return standing
+	return results
 }
