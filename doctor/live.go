@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/display"
 	"codex-adapter/internal/sse"
 	"codex-adapter/internal/turn"
@@ -88,7 +89,11 @@ func isWantedPatch(item gjson.Result) bool {
 func (e *exam) ask(ctx context.Context) (output []gjson.Result, wait string, err error) {
 	body := fmt.Sprintf(liveRequest, turn.Quote(e.live.model), e.live.id, strings.Join(e.live.items, ","))
 	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, e.served.BaseURL()+"/responses", strings.NewReader(body))
-	request.Header = http.Header{"Content-Type": {"application/json"}, "Session-Id": {e.live.id}, "X-Codex-Turn-Metadata": {`{"thread_id":"` + e.live.id + `"}`}}
+	request.Header = http.Header{
+		"Content-Type":            {"application/json"},
+		codexwords.HeaderSession:  {e.live.id},
+		codexwords.HeaderMetadata: {`{"` + codexwords.KeyThread + `":"` + e.live.id + `"}`},
+	}
 	began := time.Now()
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {

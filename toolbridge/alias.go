@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/rawjson"
 )
 
@@ -73,10 +74,10 @@ func (b *Toolbox) unknownTool(name string) *Slip {
 	}
 	slip := slipf(slipUnknownTool, "There is no tool named %.80q. The tools are: %s.", name, strings.Join(names, ", "))
 	if b.has(shellIdentity) {
-		slip.Advice += ` To read, list or search files, call exec_command, as with {"cmd":"cat FILE"}.`
+		slip.Advice += ` To read, list or search files, call ` + codexwords.ToolShell + `, as with {"` + codexwords.ArgCommand + `":"cat FILE"}.`
 	}
 	if b.has(searchIdentity) {
-		slip.Advice += " tool_search loads further tools."
+		slip.Advice += " " + codexwords.ToolSearch + " loads further tools."
 	}
 	return slip
 }

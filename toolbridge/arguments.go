@@ -12,6 +12,7 @@ import (
 	"github.com/go-faster/jx"
 	"github.com/tidwall/gjson"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/lazy"
 	"codex-adapter/internal/rawjson"
 	"codex-adapter/internal/schema"
@@ -107,7 +108,7 @@ func fitArguments(arguments string, form argumentForm, t *tool, done *repairs) s
 	if list := wordList(arguments); t.identity == shellIdentity && list.IsArray() {
 		if line, ok := commandLine(list); ok {
 			o := rawjson.ParseObject(arguments)
-			o.Set("cmd", turn.Quote(line))
+			o.Set(codexwords.ArgCommand, turn.Quote(line))
 			arguments = o.String()
 			done.note(repairType)
 		}
@@ -119,7 +120,7 @@ func fitArguments(arguments string, form argumentForm, t *tool, done *repairs) s
 // wordList returns a call's "cmd". A list may stand inside the string there, if a server went by the declared type.
 // The shell's own "[" needs a space after it, so no command begins like a list.
 func wordList(arguments string) gjson.Result {
-	cmd := gjson.Get(arguments, "cmd")
+	cmd := gjson.Get(arguments, codexwords.ArgCommand)
 	if strings.HasPrefix(cmd.Str, `["`) && isJSON(cmd.Str) {
 		return gjson.Parse(cmd.Str)
 	}

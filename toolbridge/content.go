@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/turn"
 )
 
@@ -63,7 +64,7 @@ func awaitsEncryptedTask(items []turn.Item) bool {
 			opening = item.Parts[0].Text
 		}
 		switch {
-		case item.Type == turn.ItemAgentMessage && startsWith(opening, "Message Type: NEW_TASK"):
+		case item.Type == turn.ItemAgentMessage && startsWith(opening, codexwords.NewTask):
 			return slices.ContainsFunc(item.Parts, isCiphertext)
 		case item.Role == turn.RoleAssistant || item.CallID != "" || item.Type == turn.ItemCompaction:
 			return false

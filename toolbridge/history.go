@@ -8,6 +8,7 @@ import (
 	"github.com/go-faster/jx"
 	"github.com/tidwall/gjson"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/turn"
 )
 
@@ -121,7 +122,7 @@ func (h *history) addMessage(item *turn.Item) {
 // text: many providers refuse a second system message, and moving it to the top would break their caches.
 func (h *history) addInstruction(part turn.Part) {
 	text, own := shortenGuides(part.Text, h.options), h.options.Instructions
-	if len(h.system) > 0 && (part.Label == baseLabel || isModelSwitch(part)) && bytes.Contains(text, h.system[0]) {
+	if len(h.system) > 0 && (part.Label == codexwords.LabelBaseInstructions || isModelSwitch(part)) && bytes.Contains(text, h.system[0]) {
 		return // Codex repeats the base instructions, the user's own too, at each change of model
 	}
 	if len(own) > 0 && (isModelSwitch(part) || isForGPT(part) || bytes.Equal(text, own)) {
@@ -140,16 +141,15 @@ func (h *history) addInstruction(part turn.Part) {
 }
 
 func isModelSwitch(part turn.Part) bool {
-	return part.Label == "model_switch.instructions" || startsWith(part.Text, "<model_switch>") || startsWith(part.Text, "<model_instructions>")
+	return part.Label == codexwords.LabelModelSwitch ||
+		startsWith(part.Text, codexwords.TagModelSwitch) || startsWith(part.Text, codexwords.TagModelInstructions)
 }
-
-const baseLabel = "model.base_instructions"
 
 // isForGPT recognises GPT's base instructions. The label alone cannot tell: a reviewer's policy and the user's own
 // instructions file have the same one, and older Codex has none.
 func isForGPT(part turn.Part) bool {
 	opening := part.Text[:min(len(part.Text), 80)]
-	return (part.Label == baseLabel || part.Label == "") && startsWith(opening, "You are Codex") &&
+	return (part.Label == codexwords.LabelBaseInstructions || part.Label == "") && startsWith(opening, codexwords.GPTOpening) &&
 		(bytes.Contains(opening, []byte("GPT")) || bytes.Contains(opening, []byte("OpenAI")))
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/lazy"
 	"codex-adapter/internal/rawjson"
 	"codex-adapter/internal/turn"
@@ -13,8 +14,9 @@ import (
 
 // synonyms holds other harnesses' words for the arguments of Codex's tools and the adapter's, after fold.
 var synonyms = map[string]string{
-	"q": "query", "command": "cmd", "commandline": "cmd",
-	"cwd": "workdir", "dir": "workdir", "directory": "workdir", "dirpath": "workdir", "workingdir": "workdir", "workingdirectory": "workdir",
+	"q": "query", "command": codexwords.ArgCommand, "commandline": codexwords.ArgCommand,
+	"cwd": codexwords.ArgDirectory, "dir": codexwords.ArgDirectory, "directory": codexwords.ArgDirectory,
+	"dirpath": codexwords.ArgDirectory, "workingdir": codexwords.ArgDirectory, "workingdirectory": codexwords.ArgDirectory,
 	"file": "path", "filepath": "path", "filename": "path", "targetfile": "path", "absolutepath": "path",
 	"old": "old_string", "oldstr": "old_string", "oldtext": "old_string", "oldcontent": "old_string", "search": "old_string", "find": "old_string",
 	"new": "new_string", "newstr": "new_string", "newtext": "new_string", "newcontent": "new_string", "replace": "new_string", "replacement": "new_string",
@@ -70,7 +72,7 @@ func fitKeys(arguments string, t *tool, done *repairs) string {
 // isCodexs reports whether the tool is Codex's or the adapter's own, whose meaning is known. Any other judges its
 // arguments itself.
 func (t *tool) isCodexs() bool {
-	known := []string{shellName, "write_stdin", imageName, toolSearchTool}
+	known := []string{shellName, codexwords.ToolStdin, imageName, toolSearchTool}
 	return t == editTool || t == writeTool || t.kind == turn.ItemWebSearchCall || t.namespace == "" && slices.Contains(known, t.name)
 }
 

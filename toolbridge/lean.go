@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/turn"
 )
 
@@ -19,15 +20,17 @@ type guide struct {
 
 var (
 	skillsGuide = guide{
-		tag: "<skills_instructions>", from: `### How to use skills\n`, upTo: "</skills_instructions>", maxSize: 4000,
+		tag: codexwords.TagSkills, from: codexwords.SkillsGuide + `\n`, upTo: codexwords.TagSkillsEnd, maxSize: 4000,
 		short: `When the user names a skill, or the task plainly fits one, say so and read its whole SKILL.md before you act. ` +
 			`Paths in a skill are relative to its folder. Use its scripts and templates, and open only the references that you need.\n`,
 	}
 	approvalsGuide = guide{
-		tag: "<permissions instructions>", from: `# Escalation Requests\n`, upTo: `- [\"cargo\", \"test\"]`, maxSize: 3900,
-		short: `To run a command outside the sandbox, set sandbox_permissions to require_escalated and ask the user in justification, not in a message. ` +
+		tag: codexwords.TagPermissions, from: codexwords.ApprovalsGuide + `\n`, upTo: string(turn.Escape(codexwords.ApprovalsGuideLast)), maxSize: 3900,
+		short: `To run a command outside the sandbox, set ` + codexwords.ArgPermissions + ` to ` + codexwords.PermissionsEscalated +
+			` and ask the user in ` + codexwords.ArgJustification + `, not in a message. ` +
 			`Do so when the sandbox or its network blocks a needed command, and before anything destructive that the user did not ask for. ` +
-			`Never get round an approval. prefix_rule proposes a lasting approval: keep it narrow, and give none for interpreters, heredocs or destructive commands. An example:\n`,
+			`Never get round an approval. ` + codexwords.ArgPrefixRule +
+			` proposes a lasting approval: keep it narrow, and give none for interpreters, heredocs or destructive commands. An example:\n`,
 	}
 )
 
@@ -56,7 +59,7 @@ func shortenGuides(text turn.Text, options Options) turn.Text {
 	return skillsGuide.shorten(text)
 }
 
-var resourceTools = []string{"list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"}
+var resourceTools = []string{codexwords.ToolResources, codexwords.ToolResourceTemplates, codexwords.ToolReadResource}
 
 const searchDescription = `Find and load further tools, such as those of MCP servers and for sub-agents.`
 
@@ -69,7 +72,7 @@ func (b *Toolbox) declare(lists []*toolList, request *turn.Request, options Opti
 	holdResources := canSearch && (options.WarmedUp || !namesMCPServer(request.Items))
 	add := func(t *tool) {
 		switch {
-		case t.namespace == "" && t.name == imageName && !options.Images:
+		case t.namespace == "" && t.name == codexwords.ToolImage && !options.Images:
 		case t.namespace == "" && holdResources && slices.Contains(resourceTools, t.name):
 			b.held = append(b.held, t)
 		default:
@@ -109,7 +112,8 @@ func (b *Toolbox) describe(id identity, description turn.Text) {
 func namesMCPServer(items []turn.Item) bool {
 	for i := 0; i < len(items) && items[i].Role != turn.RoleUser; i++ {
 		for _, part := range items[i].Parts {
-			if startsWith(part.Text, "<tools>") && bytes.Count(part.Text, []byte("- "+mcpPrefix)) > bytes.Count(part.Text, []byte("- "+mcpPrefix+"codex_tui")) {
+			if startsWith(part.Text, codexwords.TagTools) &&
+				bytes.Count(part.Text, []byte("- "+codexwords.NamespaceMCPPrefix)) > bytes.Count(part.Text, []byte("- "+codexwords.NamespaceTUI)) {
 				return true
 			}
 		}

@@ -9,13 +9,13 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/turn"
 )
 
 const (
 	maxTools       = 128
 	maxNamesInNote = 200
-	mcpPrefix      = "mcp__"
 )
 
 // Toolbox holds the tools of one request, and maps the model's calls back to them.
@@ -225,7 +225,7 @@ func unlistSurplus(entries []entry) (note turn.Text) {
 // tier ranks a tool for a place in the prompt: top-level tools, then other namespaces, then MCP servers.
 func (id identity) tier() int {
 	switch {
-	case strings.HasPrefix(cmp.Or(id.namespace, id.name), mcpPrefix):
+	case strings.HasPrefix(cmp.Or(id.namespace, id.name), codexwords.NamespaceMCPPrefix):
 		return 2
 	case id.namespace != "":
 		return 1

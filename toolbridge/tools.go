@@ -6,15 +6,16 @@ import (
 	"slices"
 	"sync"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/schema"
 	"codex-adapter/internal/turn"
 )
 
 const (
-	patchTool      = "apply_patch"
-	toolSearchTool = "tool_search"
-	shellName      = "exec_command"
-	imageName      = "view_image"
+	patchTool      = codexwords.ToolPatch
+	toolSearchTool = codexwords.ToolSearch
+	shellName      = codexwords.ToolShell
+	imageName      = codexwords.ToolImage
 )
 
 var (
@@ -30,7 +31,7 @@ type identity struct {
 }
 
 func identify(kind turn.ItemType, namespace, name string) identity {
-	if namespace == "functions" { // Codex's name for the top level
+	if namespace == codexwords.NamespaceTopLevel {
 		namespace = ""
 	}
 	if kind == turn.ItemToolSearchCall {
@@ -64,7 +65,7 @@ func translateList(source turn.JSON) *toolList {
 		case "namespace":
 			for i, member := range entry.Tools {
 				// The group's description goes on its first tool only, unless it is Codex's placeholder.
-				if i == 0 && len(entry.Description) > 0 && !startsWith(entry.Description, "Tools in the ") {
+				if i == 0 && len(entry.Description) > 0 && !startsWith(entry.Description, codexwords.NamespacePlaceholder) {
 					member.Description = slices.Concat(member.Description, turn.Text(`\n\nAbout this group of tools: `), entry.Description)
 				}
 				list.add(entry.Name, member)

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/journal"
 	"codex-adapter/internal/settings"
 	"codex-adapter/internal/turn"
@@ -100,7 +101,7 @@ func (x *Exchange) Begin(model, provider string) {
 	x.Record.ID = strings.ToLower(rand.Text()[:idSize])
 	x.Record.Model, x.Record.Provider = bounded(model), provider
 	x.Record.Thread, x.Record.Purpose = bounded(x.Meta.Thread), bounded(x.Meta.Purpose())
-	x.Recorded = x.From.Path == ResponsesPath && x.Meta.Kind != "prewarm"
+	x.Recorded = x.From.Path == ResponsesPath && x.Meta.Kind != codexwords.KindPrewarm
 	if x.Recorded {
 		x.ledger.Journal.Begin(x.Record)
 	}

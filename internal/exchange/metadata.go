@@ -4,12 +4,14 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"codex-adapter/internal/codexwords"
 )
 
 // The headers in which Codex describes a request.
 const (
-	MetadataHeader = "X-Codex-Turn-Metadata"
-	HintHeader     = "X-Codex-Routing-Hint"
+	MetadataHeader = codexwords.HeaderMetadata
+	HintHeader     = codexwords.HeaderHint
 )
 
 // Metadata is the part of MetadataHeader that the adapter acts on.
@@ -32,23 +34,23 @@ func ReadMetadata(text string) Metadata {
 	var m Metadata
 	for key, value := range gjson.Parse(text).ForEach {
 		switch key.Str {
-		case "model":
+		case codexwords.KeyModel:
 			m.Model = value.Str
-		case "thread_id":
+		case codexwords.KeyThread:
 			m.Thread = value.Str
-		case "turn_id":
+		case codexwords.KeyTurn:
 			m.Turn = value.Str
-		case "request_kind":
+		case codexwords.KeyKind:
 			m.Kind = value.Str
-		case "thread_source":
+		case codexwords.KeySource:
 			m.Source = value.Str
-		case "turn_trigger":
+		case codexwords.KeyTrigger:
 			m.Trigger = value.Str
-		case "history_initialization":
+		case codexwords.KeyHistory:
 			m.History = value.Str
-		case "forked_from_thread_id":
+		case codexwords.KeyForkedFrom:
 			m.ForkedFrom = value.Str
-		case "parent_thread_id":
+		case codexwords.KeyParent:
 			m.Parent = value.Str
 		}
 	}
@@ -59,22 +61,22 @@ func ReadMetadata(text string) Metadata {
 }
 
 // IsTitle reports whether Codex wants a title for some other thread.
-func (m Metadata) IsTitle() bool { return m.Source == "thread_title" }
+func (m Metadata) IsTitle() bool { return m.Source == codexwords.SourceTitle }
 
 // Reopened reports whether Codex resumed or forked the thread. It says so in every request until it closes the thread.
-func (m Metadata) Reopened() bool { return m.History != "" && m.History != "new" }
+func (m Metadata) Reopened() bool { return m.History != "" && m.History != codexwords.HistoryNew }
 
 // IsFork reports whether Codex opened the thread by forking another.
-func (m Metadata) IsFork() bool { return strings.HasSuffix(m.History, "_fork") }
+func (m Metadata) IsFork() bool { return strings.HasSuffix(m.History, codexwords.HistoryForkSuffix) }
 
 // Purpose is the journal's word for a request that is not an ordinary turn.
 func (m Metadata) Purpose() string {
 	switch {
-	case m.Kind != "turn" && m.Kind != "":
+	case m.Kind != codexwords.KindTurn && m.Kind != "":
 		return m.Kind
 	case m.IsTitle():
 		return "title"
-	case m.Source == "user":
+	case m.Source == codexwords.SourceUser:
 		return ""
 	}
 	return m.Source

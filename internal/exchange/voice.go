@@ -8,19 +8,16 @@ import (
 	"mime"
 	"mime/multipart"
 	"net/http"
+	"path"
 	"strings"
-)
 
-// The paths at which Codex starts a voice call. The second is for the third version of its protocol.
-const (
-	VoicePath = "/realtime/calls"
-	LivePath  = "/live"
+	"codex-adapter/internal/codexwords"
 )
 
 // IsVoice reports whether the request is for one of the paths of voice.
 func (from *Caller) IsVoice() bool {
 	service, _, _ := strings.Cut(strings.TrimPrefix(from.Path, "/"), "/")
-	return service == "realtime" || service == "live"
+	return "/"+service == path.Dir(codexwords.PathVoice) || "/"+service == codexwords.PathLive
 }
 
 // VoiceCall is the request that starts a voice call. Its JSON is the form in which ChatGPT takes it.
@@ -32,7 +29,7 @@ type VoiceCall struct {
 // ReadVoiceCall sets x.Voice if the request starts a voice call with a session. A bare offer holds no text, and stays unread.
 func (x *Exchange) ReadVoiceCall() error {
 	kind, parameters, _ := mime.ParseMediaType(x.From.Header.Get("Content-Type")) // without a type, the body is tried as JSON
-	if x.From.Path != VoicePath && x.From.Path != LivePath || len(x.Sent.Bytes) == 0 || kind == "application/sdp" {
+	if x.From.Path != codexwords.PathVoice && x.From.Path != codexwords.PathLive || len(x.Sent.Bytes) == 0 || kind == "application/sdp" {
 		return nil
 	}
 	plain, err := x.Buffers.Decompress(x.Sent, x.From.Header.Get("Content-Encoding"))

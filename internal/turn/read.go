@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-faster/jx"
 	"github.com/mailru/easyjson/jlexer"
+
+	"codex-adapter/internal/codexwords"
 )
 
 func scan(data []byte) *scanner { return &scanner{Lexer: jlexer.Lexer{Data: data}} }
@@ -161,7 +163,7 @@ func (item *Item) read(s *scanner) {
 			item.Tools = s.container()
 		case key == "encrypted_content":
 			item.Sealed = s.text()
-		case key == "internal_chat_message_metadata_passthrough" && item.needsLabels():
+		case key == codexwords.LabelsHolder && item.needsLabels():
 			labels = readLabels(s)
 		default:
 			s.skip()
@@ -178,7 +180,7 @@ func (item *Item) read(s *scanner) {
 // needsLabels reports whether anything depends on a message's labels. In a user's message they tell Codex's own
 // description of the environment from text that only looks like one.
 func (item *Item) needsLabels() bool {
-	describesEnvironment := func(part Part) bool { return bytes.HasPrefix(part.Text.TrimStart(), []byte("<environment_context>")) }
+	describesEnvironment := func(part Part) bool { return bytes.HasPrefix(part.Text.TrimStart(), []byte(codexwords.TagEnvironment)) }
 	return item.Role == RoleDeveloper || item.Role == RoleUser && (item.Parts == nil || slices.ContainsFunc(item.Parts, describesEnvironment))
 }
 
@@ -210,7 +212,7 @@ func readParts(s *scanner) (parts []Part) {
 }
 
 func readLabels(s *scanner) (labels []Text) {
-	for range s.member("content_item_kinds") {
+	for range s.member(codexwords.LabelsKey) {
 		for range s.elements() {
 			s.count()
 			labels = append(labels, s.text())

@@ -4,6 +4,8 @@ import (
 	"crypto/rand"
 	"fmt"
 	"strconv"
+
+	"codex-adapter/internal/codexwords"
 )
 
 // Sink carries events to Codex, over HTTP or a WebSocket.
@@ -247,7 +249,7 @@ func (r *Reply) Fail(fault Fault) {
 		code = "rate_limit_exceeded"
 		if fault.RetryAfter > 0 {
 			// Codex takes its delay from the first such phrase, and the provider's text may hold another.
-			message = "try again in " + strconv.FormatFloat(fault.RetryAfter.Seconds(), 'f', -1, 64) + "s: " + message
+			message = codexwords.RetryDelay + strconv.FormatFloat(fault.RetryAfter.Seconds(), 'f', -1, 64) + "s: " + message
 		}
 	}
 	r.send(`{"type":"response.failed","response":{"id":%q,"status":"failed","error":{"code":%q,"message":%s}}}`, r.id, code, Quote(message))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/exchange"
 )
 
@@ -14,14 +15,14 @@ import (
 // socket's first turn, which may have been another model's.
 func FrameHeader(x *exchange.Exchange, frameMetadata gjson.Result) http.Header {
 	header := x.From.Header.Clone()
-	header.Del(exchange.MetadataHeader)
-	if header.Get(exchange.HintHeader) != "" {
-		header.Set(exchange.HintHeader, "model="+x.Record.Model)
+	header.Del(codexwords.HeaderMetadata)
+	if header.Get(codexwords.HeaderHint) != "" {
+		header.Set(codexwords.HeaderHint, codexwords.HintModel+x.Record.Model)
 	}
 	for key, value := range frameMetadata.All() {
-		if name, ok := strings.CutPrefix(key.Str, "ws_request_header_"); ok {
+		if name, ok := strings.CutPrefix(key.Str, codexwords.ClientHeaderPrefix); ok {
 			header.Set(strings.ReplaceAll(name, "_", "-"), value.Str)
-		} else if strings.HasPrefix(key.Str, "x-codex-turn-") || key.Str == "x-codex-window-id" {
+		} else if strings.HasPrefix(key.Str, codexwords.ClientTurnPrefix) || key.Str == codexwords.ClientWindow {
 			header.Set(key.Str, value.Str)
 		}
 	}

@@ -10,12 +10,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/journal"
 	"codex-adapter/internal/turn"
 )
-
-// reserveModel has an allowance of its own, so its answers say nothing of whether the plan's is still spent.
-const reserveModel = "gpt-reserve"
 
 // Quota returns what OpenAI last said of the ChatGPT plan's allowance, or nil if it has said nothing that still holds.
 func (r *Relay) Quota() *journal.Quota { return r.quota.current() }
@@ -119,7 +117,8 @@ func (q *quota) noteSpent(refusal gjson.Result) {
 
 // noteAnswer learns from a finished turn that GPT works again, as it does once the user has bought credits.
 func (q *quota) noteAnswer(model string) {
-	if known := q.current(); known != nil && known.Spent && model != reserveModel {
+	// The reserve has an allowance of its own, so its answers do not show that the plan's quota is back.
+	if known := q.current(); known != nil && known.Spent && model != codexwords.ReserveModel {
 		usable := *known
 		usable.Spent = false
 		q.last.Store(&usable)

@@ -7,6 +7,7 @@ import (
 	"net/textproto"
 	"strings"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/outbound"
 )
@@ -42,8 +43,8 @@ func encodeVoiceCall(x *exchange.Exchange) (target string, body *exchange.Buffer
 
 // chatGPTVoiceTarget knows that ChatGPT has one path for every version of the protocol.
 func chatGPTVoiceTarget(from *exchange.Caller) string {
-	if from.Path == exchange.LivePath {
-		return exchange.VoicePath + "?intent=quicksilver&architecture=avas"
+	if from.Path == codexwords.PathLive {
+		return codexwords.PathVoice + "?" + codexwords.VoiceIntent + "&" + codexwords.VoiceArchitecture
 	}
 	return from.Target
 }
