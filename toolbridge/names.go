@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/lazy"
 )
 
@@ -70,7 +71,7 @@ func (b *Toolbox) find(name string) *entry {
 	for _, spell := range []func(*entry) string{
 		func(e *entry) string { return e.flat },
 		func(e *entry) string { return e.namespace + e.name },
-		func(e *entry) string { return strings.TrimPrefix(e.namespace, mcpPrefix) + e.name },
+		func(e *entry) string { return strings.TrimPrefix(e.namespace, codexwords.NamespaceMCPPrefix) + e.name },
 		func(e *entry) string { return e.name },
 	} {
 		var found *entry

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/lazy"
 	"codex-adapter/internal/rawjson"
 	"codex-adapter/internal/schema"
@@ -60,13 +61,13 @@ const patchReminder = `A patch looks like this:
 var shortPatchDescription = turn.Escape("Change, move or delete files. " + patchReminder)
 
 const (
-	beginPatch = "*** Begin Patch"
-	endPatch   = "*** End Patch"
-	addFile    = "*** Add File: "
-	updateFile = "*** Update File: "
-	deleteFile = "*** Delete File: "
-	moveTo     = "*** Move to: "
-	endOfFile  = "*** End of File"
+	beginPatch = codexwords.PatchBegin
+	endPatch   = codexwords.PatchEnd
+	addFile    = codexwords.PatchAdd
+	updateFile = codexwords.PatchUpdate
+	deleteFile = codexwords.PatchDelete
+	moveTo     = codexwords.PatchMove
+	endOfFile  = codexwords.PatchEndOfFile
 )
 
 var (

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/lazy"
 	"codex-adapter/internal/rawjson"
 	"codex-adapter/internal/turn"
@@ -114,7 +115,7 @@ func (b *Toolbox) translate(target *tool, arguments string, form argumentForm, d
 	if target.identity == shellIdentity {
 		return b.shellCall(restored, done)
 	}
-	b.drafts.unknown = b.drafts.unknown || target.name != imageName && target.name != "update_plan"
+	b.drafts.unknown = b.drafts.unknown || target.name != imageName && target.name != codexwords.ToolPlan
 	return restored, nil
 }
 
@@ -167,10 +168,10 @@ var patchCommand = lazy.Regexp(`^\s*(?:cd +(?:([^\s'"$~;&|\x60]+)|'([^'\n]+)'|"(
 
 // shellCall notes that a command may change files. One that is only a patch is placed like any other.
 func (b *Toolbox) shellCall(call turn.ToolCall, done *repairs) (turn.ToolCall, error) {
-	command := gjson.Get(call.Arguments, "cmd").Str
+	command := gjson.Get(call.Arguments, codexwords.ArgCommand).Str
 	if match := patchCommand().FindStringSubmatch(command); match != nil && b.has(patchIdentity) {
 		var made repairs
-		directory := joinPaths(gjson.Get(call.Arguments, "workdir").Str, cmp.Or(match[1:]...))
+		directory := joinPaths(gjson.Get(call.Arguments, codexwords.ArgDirectory).Str, cmp.Or(match[1:]...))
 		patch, err := b.drafts.restorePatch(patchTool+command[len(match[0]):], wholeText, directory, &made)
 		if slices.Contains(made, repairPatchPlaced) || err != nil && !isSlip(err, slipPatchInvalid) {
 			done.note(repairPatchPlaced)
