@@ -3,6 +3,8 @@ package toolbridge
 import (
 	"fmt"
 	"testing"
+
+	"codex-adapter/internal/codexwords"
 )
 
 var leanTools = list(function("view_image"), function("list_mcp_resources"), function("read_mcp_resource"), searchTool)
@@ -33,7 +35,7 @@ func TestASearchMarksWhatItIsTheFirstToLoad(t *testing.T) {
 }
 
 func TestAWarmUpHasTheTurnsToolsAndSystemText(t *testing.T) {
-	options, base := Options{WarmedUp: true}, labelled(baseLabel, "base")
+	options, base := Options{WarmedUp: true}, labelled(codexwords.LabelBaseInstructions, "base")
 	early, _ := flatten(t, options, leanTools, base)
 	whole, _ := flatten(t, options, leanTools, base, message("developer", "<tools>\n- mcp__docs\n</tools>"), user("u"))
 	equal(t, fmt.Sprint(whole.System, whole.Functions), fmt.Sprint(early.System, early.Functions))
