@@ -2,7 +2,6 @@ package journal
 
 import (
 	"encoding/json"
-	"strings"
 	"time"
 
 	"codex-adapter/internal/turn"
@@ -36,7 +35,7 @@ type decoder struct {
 	entries []entry
 	labels  map[labels]*labels
 	threads map[string]string
-	last    skimmed // kept here so that no line allocates one
+	last    line // kept here so that no line allocates one
 }
 
 func newDecoder(expectedEntries int64) *decoder {
@@ -45,22 +44,17 @@ func newDecoder(expectedEntries int64) *decoder {
 
 // add appends an entry for each attempt of the turn on this line. It reports whether the line is a whole record.
 func (d *decoder) add(text []byte, offset int64) bool {
-	d.last = skimmed{}
-	if !d.last.skim(text) {
-		if d.last = (skimmed{}); json.Unmarshal(text, &d.last.line) != nil {
-			return false
-		}
-	}
-	if d.last.Version != formatVersion {
+	d.last = line{}
+	if json.Unmarshal(text, &d.last) != nil || d.last.Version != formatVersion {
 		return false
 	}
 	r := &d.last.Record
 	thread, known := d.threads[r.Thread]
 	if !known {
-		thread = strings.Clone(r.Thread)
+		thread = r.Thread
 		d.threads[thread] = thread
 	}
-	e := entry{began: r.Time.UnixMicro(), id: strings.Clone(r.ID), thread: thread, place: place{offset, int64(len(text))}, hasQuota: r.Quota != nil}
+	e := entry{began: r.Time.UnixMicro(), id: r.ID, thread: thread, place: place{offset, int64(len(text))}, hasQuota: r.Quota != nil}
 	earlierMS := 0.0
 	for i := range r.Attempts {
 		a := &r.Attempts[i]
@@ -81,8 +75,7 @@ func (d *decoder) share(l labels) *labels {
 	if shared := d.labels[l]; shared != nil {
 		return shared
 	}
-	shared := &labels{strings.Clone(l.model), strings.Clone(l.provider), strings.Clone(l.purpose),
-		Outcome(strings.Clone(string(l.outcome))), turn.Cause(strings.Clone(string(l.cause))), strings.Clone(l.cacheBreak), l.fallback}
+	shared := new(l)
 	d.labels[*shared] = shared
 	return shared
 }

@@ -121,13 +121,12 @@ func TestEachAttemptCountsForItsOwnModel(t *testing.T) {
 	}
 }
 
-func TestTheFastReaderAgreesWithTheWriter(t *testing.T) {
+func TestTheIndexAgreesWithTheWriter(t *testing.T) {
 	if flag.Lookup("rapid.seed").Value.String() == "0" {
 		_ = flag.Set("rapid.seed", "1")
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		// Any text nearly always needs an escape, and so is not skimmed.
-		text, number := rapid.SampledFrom([]*rapid.Generator[string]{rapid.String(), rapid.StringMatching(`[aé,:{}\[\] ]*`)}).Draw(t, "kind"), rapid.IntRange(0, 1<<40)
+		text, number := rapid.String(), rapid.IntRange(0, 1<<40)
 		r := Record{
 			ID: text.Draw(t, "id"), Time: time.UnixMicro(int64(number.Draw(t, "time"))), Thread: text.Draw(t, "thread"), Model: text.Draw(t, "model"),
 			Fallback: text.Draw(t, "fallback"), Provider: text.Draw(t, "provider"), Endpoint: text.Draw(t, "endpoint"),
@@ -146,27 +145,6 @@ func TestTheFastReaderAgreesWithTheWriter(t *testing.T) {
 			t.Fatalf("%s was read as %+v", stored, e)
 		}
 	})
-}
-
-func TestTheFastReaderAgreesWithAFullParseOnOddLines(t *testing.T) {
-	for _, field := range []string{
-		`"cost":NaN`, `"cost":Inf`, `"cost":-Inf`, `"cost":null`, `"cost":"1"`, `"cost":1e-7`, `"cost":1e999`, `"cost":`, `"cost":1,"cost":2`,
-		`"input_tokens":+5`, `"input_tokens":5.0`, `"input_tokens": 5`, `"input_tokens":99999999999999999999`, `"time":null`, `"time":5`,
-		`"plan":false`, `"plan":1`, `"estimated":T`, `"quota":null`, `"attempts":null`, `"attempts":[{]}`, `"thread":null`,
-		`"attempts":[{"cost":1}],"cost":1,"fallback_priced":true`, `"thread":5`, `"thread":"a\u003cb"`,
-		`"later":{"cost":9,"list":["}",{"model":"x"}]}`, `"thread":"a` + "\x00\x00" + `b"`, `"thread":"torn{"v":1,"id":"next"`, `"thread":"a"}{"v":1`,
-	} {
-		for _, ending := range []string{"\n", "\r\n", ""} {
-			text := []byte(`{"v":1,"id":"a","model":"m","outcome":"completed","output_tokens":1,` + field + "}" + ending)
-			var full line
-			d, valid := newDecoder(1), json.Unmarshal(text, &full) == nil
-			if d.add(text, 0) != valid {
-				t.Errorf("%q: a full parse says %v", text, valid)
-			} else if valid && (d.last.Sum() != full.Sum() || d.entries[0].thread != full.Thread || d.entries[0].hasQuota) {
-				t.Errorf("%q was read as %+v", text, d.entries[0])
-			}
-		}
-	}
 }
 
 func TestAFullJournalIsIndexedWholeAndThenOnlyWhatIsNew(t *testing.T) {

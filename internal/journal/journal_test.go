@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"math"
 	"os"
@@ -15,6 +16,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"codex-adapter/internal/logfile"
 )
 
 // sample is the content of testdata/turns.jsonl, which is frozen: journals like it are on users' disks.
@@ -258,8 +261,16 @@ func BenchmarkLoneTurn(b *testing.B) {
 
 func BenchmarkFullJournal(b *testing.B) {
 	dir := b.TempDir()
-	overfill(dir)
+	text := append(must(json.Marshal(line{formatVersion, sample[1]})), '\n')
+	for i, name := range []string{currentFile, logfile.Previous(currentFile)} {
+		if err := os.WriteFile(filepath.Join(dir, name), bytes.Repeat(text, fileLimit/len(text)-i), 0o600); err != nil {
+			b.Fatal(err)
+		}
+	}
+	polled := must(Read(dir))
 	for name, read := range map[string]func(){
+		"poll":         func() { _ = polled.Update(); polled.Usage(Filter{}) },
+		"recent":       func() { must(ReadRecent(dir)) },
 		"usage":        func() { must(Read(dir)).Usage(Filter{}) },
 		"newest":       func() { _, _ = Newest(dir, 20) },
 		"find-missing": func() { _, _ = Find(dir, "none") },
