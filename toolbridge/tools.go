@@ -2,9 +2,7 @@ package toolbridge
 
 import (
 	"bytes"
-	"hash/maphash"
 	"slices"
-	"sync"
 
 	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/schema"
@@ -116,57 +114,4 @@ func describeCustom(declared turn.Tool) turn.Text {
 		description = slices.Concat(description, turn.Text(` It must follow this grammar:\n`), declared.Grammar)
 	}
 	return description
-}
-
-// maxCachedBytes bounds the cache. A usual list takes 10 KB, and 500 MCP tools about 1 MB.
-const maxCachedBytes = 32 << 20
-
-// listCache holds recent translations, since Codex sends the same lists with every request.
-type listCache struct {
-	seed  maphash.Seed
-	mutex sync.Mutex
-	lists map[uint64]*toolList
-	size  int
-}
-
-var translations = listCache{seed: maphash.MakeSeed(), lists: map[uint64]*toolList{}}
-
-func (c *listCache) translate(source turn.JSON) *toolList {
-	key := maphash.Bytes(c.seed, source)
-	c.mutex.Lock()
-	list := c.lists[key]
-	c.mutex.Unlock()
-	if list == nil || !bytes.Equal(list.source, source) {
-		list = translateList(source)
-		c.keep(key, list)
-	}
-	return list
-}
-
-// DropCache lets go of the translated tool lists.
-func DropCache() {
-	translations.mutex.Lock()
-	defer translations.mutex.Unlock()
-	clear(translations.lists)
-	translations.size = 0
-}
-
-// keep starts afresh when the cache is full: the lists that are still in use come back with their next request.
-func (c *listCache) keep(key uint64, list *toolList) {
-	const overhead = 256 // roughly the bytes that a list or a tool takes beside its JSON
-	size := overhead + len(list.source)
-	for _, t := range list.tools {
-		size += overhead + len(t.function.Parameters)
-	}
-	if size > maxCachedBytes {
-		return
-	}
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if c.size+size > maxCachedBytes {
-		clear(c.lists)
-		c.size = 0
-	}
-	c.lists[key] = list
-	c.size += size
 }

@@ -1,6 +1,7 @@
 package toolbridge
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"sync"
@@ -128,16 +129,18 @@ func TestCacheOwnsItsBytesAndIsBounded(t *testing.T) {
 			for i := range 30 {
 				source := fmt.Appendf(nil, `[{"type":"function","name":"f","description":"%d%400000d"}]`, worker, i)
 				again := turn.JSON(string(source))
-				translations.translate(source)
+				got := translations.translate(source)
 				clear(source)
-				if got := translations.translate(again); !strings.Contains(string(again), string(got.tools[0].function.Description)) {
+				if !bytes.Equal(got.source, again) || !strings.Contains(string(again), string(got.tools[0].function.Description)) {
 					t.Error("the translation changed with the request's buffer")
 				}
 			}
 		})
 	}
 	group.Wait()
-	equal(t, len(translations.lists) <= maxCachedBytes/400000, true)
+	equal(t, translations.lists.Len() <= maxCachedBytes/400000, true)
+	DropCache()
+	equal(t, translations.lists.Len(), 0)
 	first := translations.translate(turn.JSON(list(shellTool)))
 	second := translations.translate(turn.JSON(list(shellTool)))
 	equal(t, first, second)

@@ -1,9 +1,11 @@
 package exchange
 
 import (
-	"maps"
+	"strings"
 	"sync"
 	"time"
+
+	"github.com/jellydator/ttlcache/v3"
 )
 
 // These are variables so that tests need not wait for them.
@@ -40,32 +42,23 @@ func (x *Exchange) AwaitNetwork() (again bool) {
 
 // outages remembers the turns that are waiting for the network, from one request of theirs to the next.
 type outages struct {
-	mu    sync.Mutex
-	turns map[string]outage
-}
-
-type outage struct {
-	lastTry time.Time
-	faults  int // that Codex has been sent
+	once   sync.Once
+	faults *ttlcache.Cache[string, int] // how many Codex has been sent, by the turn's id
 }
 
 func (o *outages) keepsWaiting(x *Exchange) bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.turns == nil {
-		o.turns = map[string]outage{}
-	}
-	maps.DeleteFunc(o.turns, func(_ string, old outage) bool { return time.Since(old.lastTry) > time.Minute })
+	o.once.Do(func() { o.faults = ttlcache.New(ttlcache.WithTTL[string, int](time.Minute)) })
+	o.faults.DeleteExpired()
 
 	needed := 1
 	if x.Record.Transport == "websocket" {
 		needed = 2 // Codex hides its first retry there
 	}
-	faults := o.turns[x.Meta.Turn].faults
+	sent, _ := o.faults.GetOrSet(strings.Clone(x.Meta.Turn), 0)
+	faults := sent.Value()
 	waits := faults >= needed || faults == 0 && time.Since(x.waitingSince) < QuietOutage
 	if !waits {
-		faults++
+		o.faults.Set(sent.Key(), faults+1, ttlcache.DefaultTTL)
 	}
-	o.turns[x.Meta.Turn] = outage{time.Now(), faults}
 	return waits
 }

@@ -8,15 +8,16 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jellydator/ttlcache/v3"
+
 	"codex-adapter/internal/turn"
 )
 
 // Prefixes finds out what broke a provider's prompt cache. It remembers a few figures and hashes of each thread's
 // last prompt, and forgets the threads that have been quiet longest. The zero value is ready to use.
 type Prefixes struct {
-	mu            sync.Mutex
-	recent, older map[uint64]lastRead // by the hash of the thread's id
-	size          int                 // of recent, in hashes
+	mu      sync.Mutex
+	threads *ttlcache.Cache[uint64, lastRead] // by the hash of the thread's id
 }
 
 // PurposeVision is the Purpose of a request to describe an image, which shares no prefix with its thread.
@@ -39,8 +40,9 @@ type lastRead struct {
 }
 
 const (
-	generationSize = 1 << 17 // hashes, which make 1 MiB
-	threadOverhead = 24      // what a map entry weighs, in hashes
+	keptHashes     = 1 << 18        // which make 2 MiB
+	promptHashes   = keptHashes / 2 // the most that are kept of one prompt
+	threadOverhead = 32             // what the store's entry for a thread weighs, in hashes
 )
 
 var (
@@ -131,18 +133,15 @@ func firstChange(prompt *turn.Prompt, hashes, previous []uint64) string {
 func (p *Prefixes) update(thread uint64, change func(*lastRead)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	last, known := p.recent[thread]
-	if known {
-		p.size -= len(last.hashes) + threadOverhead
-	} else {
-		last = p.older[thread]
+	if p.threads == nil {
+		p.threads = ttlcache.New(ttlcache.WithMaxCost(keptHashes, func(item ttlcache.CostItem[uint64, lastRead]) uint64 {
+			return uint64(cap(item.Value.hashes) + threadOverhead)
+		}))
 	}
+	item, _ := p.threads.GetOrSet(thread, lastRead{})
+	last := item.Value()
 	change(&last)
-	if p.recent == nil || p.size+len(last.hashes) > generationSize {
-		p.recent, p.older, p.size = map[uint64]lastRead{}, p.recent, 0
-	}
-	p.recent[thread] = last
-	p.size += len(last.hashes) + threadOverhead
+	p.threads.Set(thread, last, ttlcache.NoTTL)
 }
 
 func hashPrompt(prompt *turn.Prompt) []uint64 {
@@ -160,7 +159,7 @@ func hashPrompt(prompt *turn.Prompt) []uint64 {
 	}
 	hashes := []uint64{system, tools, maphash.String(seed, prompt.Effort)}
 	for position, message := range prompt.Messages {
-		for i := range min(len(message.Blocks), generationSize-len(hashes)) {
+		for i := range min(len(message.Blocks), promptHashes-len(hashes)) {
 			hashes = append(hashes, mix(uint64(position), hashBlock(&message.Blocks[i])))
 		}
 	}

@@ -5,11 +5,13 @@ import (
 	"hash/maphash"
 	"sync"
 	"time"
+
+	"github.com/jellydator/ttlcache/v3"
 )
 
 const (
-	generationSize = 32 << 20 // bytes; the cache holds two generations
-	entryOverhead  = 200
+	keptBytes     = 64 << 20
+	entryOverhead = 300
 
 	// keptFor is how long the cache outlives its last use.
 	keptFor = 15 * time.Minute
@@ -28,10 +30,9 @@ func Identify(url []byte) ID { return ID(maphash.Bytes(seed, url)) }
 type Cache struct {
 	converting sync.Mutex // one image at a time bounds the memory for decoding
 
-	mu            sync.Mutex
-	recent, older map[job]result
-	size          int // of recent
-	expiry        *time.Timer
+	mu      sync.Mutex
+	results *ttlcache.Cache[job, result] // nil while the cache is not in use
+	expiry  *time.Timer
 }
 
 type job struct {
@@ -46,46 +47,34 @@ type result struct {
 
 // Fit is the function Fit, done once for each image and limits. The result is shared: do not change it.
 func (c *Cache) Fit(url []byte, l Limits) ([]byte, error) {
-	key := job{Identify(url), fmt.Sprint(l)}
-	done, known := c.load(key)
-	if !known {
-		c.converting.Lock()
-		defer c.converting.Unlock()
-		done.url, done.err = Fit(url, l)
+	results, key := c.open(), job{Identify(url), fmt.Sprint(l)}
+	if known := results.Get(key); known != nil {
+		return known.Value().url, known.Value().err
 	}
-	c.store(key, done)
-	return done.url, done.err
+	c.converting.Lock()
+	defer c.converting.Unlock()
+	fitted, err := Fit(url, l)
+	results.Set(key, result{fitted, err}, ttlcache.NoTTL)
+	return fitted, err
 }
 
-func (c *Cache) load(key job) (result, bool) {
+// open returns the store, and puts off the timer that frees it. The store's own expiry would free nothing while the adapter is idle.
+func (c *Cache) open() *ttlcache.Cache[job, result] {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	done, known := c.recent[key]
-	if !known {
-		done, known = c.older[key]
-	}
-	return done, known
-}
-
-func (c *Cache) store(key job, done result) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.expiry == nil {
+	if c.results == nil {
+		c.results = ttlcache.New(ttlcache.WithMaxCost(keptBytes, func(item ttlcache.CostItem[job, result]) uint64 {
+			return uint64(len(item.Value.url) + entryOverhead)
+		}))
 		c.expiry = time.AfterFunc(keptFor, c.drop)
 	}
 	c.expiry.Reset(keptFor)
-	if _, stored := c.recent[key]; stored {
-		return
-	}
-	if c.recent == nil || c.size+len(done.url) > generationSize {
-		c.recent, c.older, c.size = map[job]result{}, c.recent, 0
-	}
-	c.recent[key] = done
-	c.size += len(done.url) + entryOverhead
+	return c.results
 }
 
 func (c *Cache) drop() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.recent, c.older = nil, nil
+	c.expiry.Stop()
+	c.results = nil
 }
