@@ -127,6 +127,9 @@ func TestServiceKeepsTheBridgeLog(t *testing.T) {
 
 // The shell's loop plays systemd: it keeps the socket open, and starts the adapter whenever that ends.
 func TestActivatedSocketOutlivesTheAdapter(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs systemd-socket-activate")
+	}
 	if _, err := exec.LookPath("systemd-socket-activate"); err != nil && (os.Getenv("CI") != "true" || runtime.GOOS != "linux") {
 		t.Skip(err)
 	}

@@ -13,6 +13,9 @@ import (
 
 // The test runs itself again in a network of its own, where it can lose every packet.
 func TestPacketLossBreaksBusyAndQuietConnections(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs unshare and ip, and waits for connections to time out")
+	}
 	const inside = "OUTBOUND_TEST_NAMESPACE"
 	if os.Getenv(inside) == "" {
 		if output, err := exec.Command("unshare", "-rn", "ip", "link", "set", "lo", "up").CombinedOutput(); err != nil {

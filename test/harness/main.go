@@ -11,12 +11,15 @@
 //
 // Codex comes from npm, into .cache at the repository's root. TEST_CODEX names another version, or the path of a
 // Codex program. A test that cannot get Codex fails. One that lacks any other program skips, or fails when CI=true.
+//
+// Under -short, nothing is fetched or built, and a test skips as soon as it asks for a world or for any program.
 package harness
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -89,6 +92,9 @@ func prepare(withCodex bool) (string, error) {
 		return "", err
 	}
 	os.Setenv(runVariable, dir)
+	if short() {
+		return dir, nil
+	}
 	if err := buildAdapter(); err != nil {
 		os.Setenv(noBuildVariable, fmt.Sprintf("%.4000s", err))
 	}
@@ -100,6 +106,24 @@ func prepare(withCodex bool) (string, error) {
 		os.Setenv(codexVariable, codex)
 	}
 	return dir, nil
+}
+
+// short reports whether these are tests that run under -short. The benchmark and the tasks are not tests.
+func short() bool {
+	if !testing.Testing() {
+		return false
+	}
+	if !flag.Parsed() { // TestMain is called before the flags are read
+		flag.Parse()
+	}
+	return testing.Short()
+}
+
+func skipIfShort(t testing.TB, program string) {
+	t.Helper()
+	if short() {
+		t.Skipf("this test runs %s, which -short leaves out", program)
+	}
 }
 
 // Root returns the repository's folder.
@@ -198,6 +222,7 @@ func codexIn(dir string) (string, error) {
 // Adapter returns the path of the built codex-adapter.
 func Adapter(t testing.TB) string {
 	t.Helper()
+	skipIfShort(t, "the built adapter")
 	dependOnSources()
 	if failure := os.Getenv(noBuildVariable); failure != "" {
 		t.Fatalf("the adapter does not build: %s", failure)
@@ -218,6 +243,7 @@ var dependOnSources = sync.OnceFunc(func() {
 // Codex returns the path of the real Codex. Without one the test fails, since skipped journeys would look like a pass.
 func Codex(t testing.TB) string {
 	t.Helper()
+	skipIfShort(t, "Codex")
 	_ = os.Getenv("TEST_CODEX") // so that a cached result for one version does not stand for another
 	path := os.Getenv(codexVariable)
 	if path == "" {
@@ -229,6 +255,7 @@ func Codex(t testing.TB) string {
 // Need returns the path of a program that is on PATH. Without it the test skips, or fails when CI=true.
 func Need(t testing.TB, program string) string {
 	t.Helper()
+	skipIfShort(t, program)
 	path, err := exec.LookPath(program)
 	if err != nil && os.Getenv("CI") == "true" {
 		t.Fatalf("this test needs %s: %v", program, err)

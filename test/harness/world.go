@@ -61,6 +61,7 @@ trust_level = "trusted"
 // New makes a world.
 func New(t testing.TB) *World {
 	t.Helper()
+	skipIfShort(t, "Codex or the built adapter")
 	if os.Getenv(runVariable) == "" {
 		t.Fatal("TestMain must call harness.Main")
 	}

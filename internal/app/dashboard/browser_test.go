@@ -23,6 +23,9 @@ import (
 )
 
 func TestPageInChromium(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs Chromium")
+	}
 	chromium, err := exec.LookPath("chromium")
 	if err != nil && os.Getenv("CI") == "true" {
 		t.Fatal(err)

@@ -46,6 +46,9 @@ func defined(t *testing.T, kind Kind, folder string) (Service, []string) {
 }
 
 func TestSystemdAcceptsTheUnits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs systemd-analyze")
+	}
 	if _, err := exec.LookPath("systemd-analyze"); err != nil && (os.Getenv("CI") != "true" || runtime.GOOS != "linux") {
 		t.Skip(err)
 	}
