@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"codex-adapter/internal/turn"
 	"codex-adapter/toolbridge/diff"
 )
 
@@ -30,6 +31,7 @@ var (
 // calls yet, so the disk is behind.
 type drafts struct {
 	disk    Files
+	history []turn.Item
 	edited  map[string]diff.File // by resolved name
 	size    int
 	patched []string        // the paths that patches name, whose outcome only Codex knows

@@ -70,7 +70,7 @@ func newToolbox(request *turn.Request, options Options) *Toolbox {
 		}
 		b.served = len(b.entries)
 	}
-	b.nested, b.drafts.disk = unnest(declared), options.Files
+	b.nested, b.drafts = unnest(declared), drafts{disk: options.Files, history: request.Items}
 	b.declare(declared, request, options)
 	return b
 }
