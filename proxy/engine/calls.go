@@ -32,22 +32,25 @@ type slipsError struct{ *turn.Fault }
 
 func (e slipsError) Unwrap() error { return e.Fault }
 
-// handleCalls runs the calls that the adapter serves, answers the slips, and hands Codex the others. The turn is
+// alreadyTold is the remedy for a slipsError.
+func alreadyTold(*job, error) bool { return true }
+
+// handleCalls runs the calls that the adapter serves, answers the slips, and hands Codex the others. The job is
 // finished unless the model is waiting for the adapter's results alone.
-func (t *routedTurn) handleCalls(outcome turn.Outcome) (finished bool, err error) {
+func (j *job) handleCalls(outcome turn.Outcome) (finished bool, err error) {
 	// The calls of an unfinished answer may be cut off, so none is delivered.
 	if outcome.Stop != turn.StopFinished || len(outcome.Calls) == 0 {
 		return true, nil
 	}
-	served, restored, err := t.sortCalls(outcome.Calls)
+	served, restored, err := j.sortCalls(outcome.Calls)
 	if err != nil {
 		return false, err
 	}
-	t.answered = false
+	j.thread.answered = false
 	if len(served) > 0 {
-		t.search(served, len(restored) == 0)
+		j.search(served, len(restored) == 0)
 	}
-	if err := t.Ctx.Err(); err != nil {
+	if err := j.x.Ctx.Err(); err != nil {
 		return false, err
 	}
 
@@ -55,16 +58,16 @@ func (t *routedTurn) handleCalls(outcome turn.Outcome) (finished bool, err error
 	finished = slices.ContainsFunc(restored, restoredCall.goesToCodex)
 	for i, call := range restored {
 		if call.goesToCodex() {
-			t.reply.Call(call.forCodex)
-			t.Record.Calls++
+			j.output.reply.Call(call.forCodex)
+			j.x.Record.Calls++
 			continue
 		}
-		t.reply.Tell(turn.Envelope{
+		j.output.reply.Tell(turn.Envelope{
 			Tool: call.written.Name, Arguments: turn.Escape(call.written.Arguments), State: call.written.State,
 			Text: turn.Escape(call.result), EndsRound: !finished && i == len(restored)-1,
 		})
 		if call.slip != nil {
-			addOnce(&t.Record.Recoveries, call.slip.Name)
+			addOnce(&j.x.Record.Recoveries, call.slip.Name)
 		}
 	}
 	if !finished && len(restored) > 0 {
@@ -74,20 +77,20 @@ func (t *routedTurn) handleCalls(outcome turn.Outcome) (finished bool, err error
 }
 
 // sortCalls separates the calls that the adapter serves from the others.
-func (t *routedTurn) sortCalls(calls []turn.Call) (served []turn.Call, restored []restoredCall, err error) {
+func (j *job) sortCalls(calls []turn.Call) (served []turn.Call, restored []restoredCall, err error) {
 	for _, call := range calls {
-		if own, ok := t.toolbox.Served(call); ok {
+		if own, ok := j.round.toolbox.Served(call); ok {
 			served = append(served, own)
 			continue
 		}
-		forCodex, repairs, err := t.toolbox.Restore(call)
+		forCodex, repairs, err := j.round.toolbox.Restore(call)
 		slip, slipped := errors.AsType[*toolbridge.Slip](err)
 		if err != nil && !slipped {
 			return nil, nil, err
 		}
-		if slipped && t.plain() {
+		if slipped && j.plain() {
 			var whole bool
-			if forCodex, whole = t.toolbox.Unchecked(call, slip); !whole {
+			if forCodex, whole = j.round.toolbox.Unchecked(call, slip); !whole {
 				return nil, nil, unusableCall(restoredCall{written: call, slip: slip})
 			}
 			slip = nil
@@ -100,7 +103,7 @@ func (t *routedTurn) sortCalls(calls []turn.Call) (served []turn.Call, restored 
 			made.result = slip.Advice
 		}
 		restored = append(restored, made)
-		t.Record.Repairs = append(t.Record.Repairs, repairs...)
+		j.x.Record.Repairs = append(j.x.Record.Repairs, repairs...)
 	}
 	return served, restored, nil
 }

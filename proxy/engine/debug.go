@@ -27,17 +27,17 @@ func newBridgeLog(to io.Writer) *zap.Logger {
 	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(to)), zap.InfoLevel))
 }
 
-// trace logs that a routed turn has reached a stage. It holds no text of the thread.
-func (t *routedTurn) trace(stage string) {
-	if t.Settings.Debug.BridgeLog {
-		t.engine.stages.Info("bridge."+stage, zap.String("bridgeTraceId", t.Record.ID), zap.String("model", t.Record.Model),
-			zap.Int("upstreamStatus", t.Record.Status), zap.Float64("durationMs", t.ElapsedMS()))
+// trace logs that a job has reached a stage. It holds no text of the thread.
+func (j *job) trace(stage string) {
+	if j.x.Settings.Debug.BridgeLog {
+		j.engine.stages.Info("bridge."+stage, zap.String("bridgeTraceId", j.x.Record.ID), zap.String("model", j.x.Record.Model),
+			zap.Int("upstreamStatus", j.x.Record.Status), zap.Float64("durationMs", j.x.ElapsedMS()))
 	}
 }
 
 // dump copies a request to a provider, and its reply, to the files that the user asked for. The reply is written by done.
-func (t *routedTurn) dump(request []byte, response *http.Response) (done func()) {
-	debug := t.Settings.Debug
+func (j *job) dump(request []byte, response *http.Response) (done func()) {
+	debug := j.x.Settings.Debug
 	var reply bytes.Buffer
 	if debug.ResponsePath != "" {
 		response.Body = struct {
@@ -45,16 +45,16 @@ func (t *routedTurn) dump(request []byte, response *http.Response) (done func())
 			io.Closer
 		}{io.TeeReader(response.Body, &reply), response.Body}
 	}
-	t.writeDump(debug.RequestPath, request)
-	return func() { t.writeDump(debug.ResponsePath, reply.Bytes()) }
+	j.writeDump(debug.RequestPath, request)
+	return func() { j.writeDump(debug.ResponsePath, reply.Bytes()) }
 }
 
-func (t *routedTurn) writeDump(path string, data []byte) {
+func (j *job) writeDump(path string, data []byte) {
 	if path == "" {
 		return
 	}
 	if err := safefile.Write(path, data, 0o600); err != nil {
-		t.engine.Log.Warn("writing a debug dump", zap.Error(err))
+		j.engine.Log.Warn("writing a debug dump", zap.Error(err))
 	}
 }
 
@@ -79,33 +79,33 @@ type hop struct {
 	DurationMS     float64 `json:"durationMs"`
 }
 
-func (t *routedTurn) traceEnd() {
-	record := &t.Record
+func (j *job) traceEnd() {
+	record := &j.x.Record
 	failed := record.Outcome != journal.Completed
 	if failed {
-		t.trace("hop.error")
+		j.trace("hop.error")
 	} else {
-		t.trace("hop.end")
+		j.trace("hop.end")
 	}
-	if t.firstRoute == nil || t.firstRoute.Provider.Preset.Dialect != provider.RoleModel {
+	if j.first.route == nil || j.first.route.Provider.Preset.Dialect != provider.RoleModel {
 		return
 	}
 
 	last := &hop{TraceID: record.ID, Route: provider.RoleModel, Model: record.Model, Histogram: map[turn.ItemType]int{},
-		UpstreamStatus: record.Status, Outcome: "ok", DurationMS: t.ElapsedMS()}
+		UpstreamStatus: record.Status, Outcome: "ok", DurationMS: j.x.ElapsedMS()}
 	if failed {
 		last.Outcome, last.Error = "error", cmp.Or(string(record.Cause), string(record.Outcome))
 	}
-	for i := range t.request.Items {
-		last.Histogram[t.request.Items[i].Type]++
+	for i := range j.thread.request.Items {
+		last.Histogram[j.thread.request.Items[i].Type]++
 	}
-	if t.firstPrompt != nil {
-		last.Transform.Functions, last.Transform.Messages = len(t.firstPrompt.Functions), len(t.firstPrompt.Messages)
+	if j.first.prompt != nil {
+		last.Transform.Functions, last.Transform.Messages = len(j.first.prompt.Functions), len(j.first.prompt.Messages)
 	}
 	last.Restore.Calls, last.Restore.Searches, last.Restore.Repairs = record.Calls, record.Searches, len(record.Repairs)
 	const delay = 250 * time.Millisecond
-	if t.engine.lastHop.pending.Swap(last) == nil {
-		time.AfterFunc(delay, t.engine.writeLastHop)
+	if j.engine.lastHop.pending.Swap(last) == nil {
+		time.AfterFunc(delay, j.engine.writeLastHop)
 	}
 }
 

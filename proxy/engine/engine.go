@@ -1,7 +1,9 @@
-// Package engine runs one routed turn: it sends the thread to a provider, streams the answer to Codex, runs the
-// model's web searches, and tries again where that can help. It knows no listener.
+// Package engine answers Codex's requests for routed models. It sends the thread to a provider, streams the answer
+// to Codex, runs the model's web searches, and tries again where that can help. It knows no listener.
 //
-// The main path is routedTurn.answer, in turn.go. The table in remedy.go says what follows each fault.
+// The main path is job.run, in job.go. State has three lifetimes: a job lasts for one request of Codex's, an attempt
+// for one model's part in it, and a round for one request to a provider. The table in remedy.go says what follows
+// each fault, and retry.go says whether Codex should try again when no remedy is left.
 package engine
 
 import (
@@ -9,6 +11,7 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/jellydator/ttlcache/v3"
 	"go.uber.org/zap"
 
 	"codex-adapter/catalog"
@@ -18,7 +21,7 @@ import (
 	"codex-adapter/internal/turn"
 )
 
-// Catalog is what a turn needs of package catalog.
+// Catalog is what the engine needs of package catalog.
 type Catalog interface {
 	Lookup(ctx context.Context, id string) (*catalog.Route, error)
 	Recheck(route *catalog.Route)
@@ -32,9 +35,9 @@ type Options struct {
 	Catalog   Catalog
 	Transport func() *http.Transport // the one in effect
 	Log       *zap.Logger
-	BridgeLog io.Writer // gets the stages of each turn, when the settings ask for them
+	BridgeLog io.Writer // gets the stages of each request, when the settings ask for them
 
-	// Route returns the route of a model whose turn has come, or why this caller cannot use it.
+	// Route returns the route of the model that is about to be asked, or why this caller cannot use it.
 	Route func(x *exchange.Exchange, id string) (*catalog.Route, error)
 
 	// Handoff returns in plain text what a compaction item of OpenAI's holds.
@@ -44,38 +47,37 @@ type Options struct {
 	Quoted func(x *exchange.Exchange) string
 }
 
-// Engine runs routed turns, and holds the little that outlives one. It is safe for concurrent use.
+// Engine answers routed requests, and holds the little that outlives one. It is safe for concurrent use.
 type Engine struct {
 	Options
-	lessons   lessonBook
-	traffic   traffic
-	offers    lastOffers
-	pictures  picture.Cache
-	overflows strikes // the threads that were last told of an overflow
-	strikes   strikes // the threads that last paid for an answer that failed
-	stages    *zap.Logger
-	lastHop   hopFile
+	lessons  lessonBook
+	traffic  traffic
+	offers   *ttlcache.Cache[string, offer]    // by thread
+	setbacks *ttlcache.Cache[string, setbacks] // by thread
+	pictures picture.Cache
+	stages   *zap.Logger
+	lastHop  hopFile
 }
 
 // New returns an Engine.
-func New(o Options) *Engine { return &Engine{Options: o, stages: newBridgeLog(o.BridgeLog)} }
+func New(o Options) *Engine {
+	return &Engine{
+		Options:  o,
+		lessons:  newLessonBook(),
+		offers:   ttlcache.New(ttlcache.WithCapacity[string, offer](keptOffers)),
+		setbacks: ttlcache.New(ttlcache.WithCapacity[string, setbacks](keptSetbacks)),
+		stages:   newBridgeLog(o.BridgeLog),
+	}
+}
 
 // Close writes what is still waiting for the disk.
 func (e *Engine) Close() { e.writeLastHop() }
 
 // Run has the first of the models answer a request, or else one of the others, in order.
 // Whatever happens, Codex gets exactly one ending.
-func (e *Engine) Run(x *exchange.Exchange, request *turn.Request, models []string, out exchange.Sink) {
-	t := e.newTurn(x, request, models, out)
-	t.trace("hop.start")
-	if x.Meta.IsTitle() {
-		t.end(t.entitle())
-	} else {
-		t.end(t.answer())
-	}
-	t.traceEnd()
-}
-
-func (e *Engine) newTurn(x *exchange.Exchange, request *turn.Request, models []string, out exchange.Sink) *routedTurn {
-	return &routedTurn{Exchange: x, engine: e, request: request, models: models, out: out, reply: turn.NewReply(out, "resp_"+x.Record.ID)}
+func (e *Engine) Run(x *exchange.Exchange, request *turn.Request, models []string, sink exchange.Sink) {
+	j := e.newJob(x, kindOf(x.Meta, request), request, models, sink)
+	j.trace("hop.start")
+	j.end(j.run())
+	j.traceEnd()
 }

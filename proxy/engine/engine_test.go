@@ -167,6 +167,14 @@ func TestEachFaultGetsItsRemedyAndNoMore(t *testing.T) {
 	}
 }
 
+func TestNoFallbackAfterAnEarlierRoundWasShown(t *testing.T) {
+	b := &bench{replies: []string{says("Let me run the tests now."), isDown, saysHello}}
+	_, ending := b.run(t, message("user", "hi"), "a", "b")
+	if asked := strings.Join(b.hosts, " "); asked != "a a" || ending.Get("response.error.code").Str != "server_error" {
+		t.Errorf("asked %q and ended with %s", asked, ending.Raw)
+	}
+}
+
 func TestSummaryIsTrimmedUntilItFits(t *testing.T) {
 	step := message("user", strings.Repeat("words ", 300)) + "," + message("assistant", strings.Repeat("reply ", 300)) + ","
 	input := strings.Repeat(step, 30) + `{"type":"compaction_trigger"}`

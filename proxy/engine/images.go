@@ -6,25 +6,24 @@ import (
 	"fmt"
 	"slices"
 
-	"codex-adapter/internal/journal"
 	"codex-adapter/internal/picture"
 	"codex-adapter/internal/turn"
 )
 
 var errImageRefused = errors.New("its server refused it")
 
-func (t *routedTurn) sees() bool { return t.route.TakesImages() && !t.lessons.images.none }
+func (a *attempt) sees() bool { return a.route.TakesImages() && !a.lessons.images.none }
 
-func (t *routedTurn) maxImages() int {
-	if !t.sees() {
+func (a *attempt) maxImages() int {
+	if !a.sees() {
 		return 0 // descriptions are text
 	}
-	return lowest(t.route.ImageLimits.Count, t.lessons.images.count)
+	return lowest(a.route.ImageLimits.Count, a.lessons.images.count)
 }
 
-func (t *routedTurn) imageLimits() picture.Limits {
-	stated, limits := t.route.ImageLimits, t.lessons.images.Limits
-	limits.Bytes = lowest(lowest(stated.Bytes, limits.Bytes), t.lessons.images.totalBytes)
+func (a *attempt) imageLimits() picture.Limits {
+	stated, limits := a.route.ImageLimits, a.lessons.images.Limits
+	limits.Bytes = lowest(lowest(stated.Bytes, limits.Bytes), a.lessons.images.totalBytes)
 	limits.Side = lowest(stated.Side, limits.Side)
 	if limits.Formats == nil {
 		limits.Formats = stated.Formats
@@ -36,21 +35,21 @@ func (t *routedTurn) imageLimits() picture.Limits {
 func lowest(a, b int) int { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
 // prepareImages makes each image of a prompt one that the model can take, or else text.
-func (t *routedTurn) prepareImages(prompt *turn.Prompt) error {
-	if t.imageCount == 0 && !t.omittedImages || t.transcribes && t.sees() { // a transcript holds no images
+func (j *job) prepareImages(prompt *turn.Prompt) error {
+	if j.thread.imageCount == 0 && !j.thread.omittedImages || j.attempt.summary.transcript && j.attempt.sees() { // a transcript holds no images
 		return nil
 	}
 	images, fresh := imageBlocks(prompt)
 	switch {
-	case t.sees():
-		t.fitImages(images, fresh)
-	case t.route.Vision != "" && t.Record.Purpose != journal.PurposeVision:
-		t.describeImages(images, fresh)
+	case j.attempt.sees():
+		j.fitImages(images, fresh)
+	case j.attempt.route.Vision != "" && j.kind != kindDescription:
+		j.describeImages(images, fresh)
 	default:
-		t.caveats = append(t.caveats, fmt.Sprintf(`%s cannot see images, so it got a note in their place. `+
-			`To have another model describe them to it, run "codex-adapter models set %[1]s vision=ID".`, t.route.ID))
+		j.round.caveats = append(j.round.caveats, fmt.Sprintf(`%s cannot see images, so it got a note in their place. `+
+			`To have another model describe them to it, run "codex-adapter models set %[1]s vision=ID".`, j.attempt.route.ID))
 	}
-	if t.Record.Purpose == journal.PurposeVision && len(t.images) == 0 {
+	if j.kind == kindDescription && len(j.round.images) == 0 {
 		return turn.Faultf(turn.FaultPermanent, "it cannot see this image").Because(turn.CauseRefused)
 	}
 	return nil
@@ -79,15 +78,15 @@ func replaceWithText(image *turn.Block, format string, args ...any) {
 }
 
 // fitImages works from the newest image back, so that no work is spent on those that there is no room for.
-func (t *routedTurn) fitImages(images []*turn.Block, fresh int) {
-	limits, room := t.imageLimits(), t.lessons.images.totalBytes
+func (j *job) fitImages(images []*turn.Block, fresh int) {
+	limits, room := j.attempt.imageLimits(), j.attempt.lessons.images.totalBytes
 	originals := make([]turn.Text, len(images))
 	surplus, used := 0, 0
 	for i, image := range slices.Backward(images) {
 		originals[i] = image.Text
-		if err := t.fitImage(image, limits); err != nil {
+		if err := j.fitImage(image, limits); err != nil {
 			replaceWithText(image, "[An image was left out: %v.]", err)
-			t.caveats = append(t.caveats, fmt.Sprintf("%s could not be shown an image, because %v. It got a note in its place.", t.route.ID, err))
+			j.round.caveats = append(j.round.caveats, fmt.Sprintf("%s could not be shown an image, because %v. It got a note in its place.", j.attempt.route.ID, err))
 		} else if used += len(image.Text); room > 0 && used > room {
 			// Several go at a time, because every change to an old message costs the provider's cache.
 			step := max((len(images)-i-1)/4, 1)
@@ -100,11 +99,11 @@ func (t *routedTurn) fitImages(images []*turn.Block, fresh int) {
 		case i < surplus:
 			replaceWithText(image, "[An older image was left out: the request would be too large.]")
 		case image.Type == turn.BlockImage:
-			t.images = append(t.images, sentImage{original: originals[i], url: image.Text, fresh: i >= len(images)-fresh})
+			j.round.images = append(j.round.images, sentImage{original: originals[i], url: image.Text, fresh: i >= len(images)-fresh})
 		}
 	}
-	if limit := t.maxImages(); surplus > 0 || limit > 0 && t.imageCount > limit {
-		t.caveats = append(t.caveats, t.route.ID+" cannot take all of this thread's images at once, so the oldest are left out.")
+	if limit := j.attempt.maxImages(); surplus > 0 || limit > 0 && j.thread.imageCount > limit {
+		j.round.caveats = append(j.round.caveats, j.attempt.route.ID+" cannot take all of this thread's images at once, so the oldest are left out.")
 	}
 }
 
@@ -114,15 +113,15 @@ type sentImage struct {
 	fresh         bool // it came after the model last spoke
 }
 
-func (t *routedTurn) fitImage(image *turn.Block, limits picture.Limits) error {
-	if unusable := t.lessons.images.unusable; len(unusable) > 0 && slices.Contains(unusable, picture.Identify(image.Text)) {
+func (j *job) fitImage(image *turn.Block, limits picture.Limits) error {
+	if unusable := j.attempt.lessons.images.unusable; len(unusable) > 0 && slices.Contains(unusable, picture.Identify(image.Text)) {
 		return errImageRefused
 	}
-	if t.plain() || limits.Allow(image.Text) {
+	if j.plain() || limits.Allow(image.Text) {
 		return nil
 	}
-	fitted, err := t.engine.pictures.Fit(image.Text, limits)
+	fitted, err := j.engine.pictures.Fit(image.Text, limits)
 	image.Text = fitted
-	addOnce(&t.Record.Repairs, "image-fitted")
+	addOnce(&j.x.Record.Repairs, "image-fitted")
 	return err
 }

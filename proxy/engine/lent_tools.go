@@ -4,7 +4,8 @@ import (
 	"bytes"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/jellydator/ttlcache/v3"
 
 	"codex-adapter/internal/turn"
 )
@@ -22,67 +23,55 @@ const (
 
 // offer is the tools of a thread's last request.
 type offer struct {
-	thread   string
 	tools    turn.JSON // shared, and never changed
 	choice   string
 	parallel bool
 }
 
-// lastOffers holds the offers of the threads that had the last turns, oldest first.
-type lastOffers struct {
-	mu     sync.Mutex
-	offers []offer
-}
-
-func (l *lastOffers) get(thread string) offer {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if i := slices.IndexFunc(l.offers, func(o offer) bool { return o.thread == thread }); i >= 0 {
-		return l.offers[i]
+// chooseTools gives the request the tools that suit its kind.
+func (j *job) chooseTools() {
+	request, id := j.thread.request, j.x.Record.Thread
+	if j.kind == kindTitle { // it needs none, and those of a request that was meant for GPT would only confuse
+		request.Tools = nil
+		request.Items = slices.DeleteFunc(request.Items, func(item turn.Item) bool { return item.Type == turn.ItemAdditionalTools })
 	}
-	return offer{}
-}
-
-func (l *lastOffers) put(thread string, request *turn.Request) {
-	tools := l.get(thread).tools
-	if !bytes.Equal(tools, request.Tools) {
-		tools = slices.Clone(request.Tools)
+	if !j.x.Settings.LoginFree || id == "" || len(request.Tools) > largestOffer {
+		return
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	others := slices.DeleteFunc(l.offers, func(o offer) bool { return o.thread == thread })
-	if len(others) == keptOffers {
-		others = slices.Delete(others, 0, 1)
+	var last offer
+	if kept := j.engine.offers.Get(id); kept != nil {
+		last = kept.Value()
 	}
-	l.offers = append(others, offer{strings.Clone(thread), tools, strings.Clone(request.ToolChoice), request.ParallelCalls})
-}
-
-// lendTools gives Codex's own request for a summary the thread's tools, and notes the tools of any other request.
-func (t *routedTurn) lendTools() {
-	switch request := t.request; {
-	case !t.Settings.LoginFree || t.Meta.Thread == "" || t.Meta.IsTitle() || request.Compacts() || len(request.Tools) > largestOffer:
-	case t.Meta.Kind != "compaction":
-		t.engine.offers.put(t.Meta.Thread, request)
-	default:
-		if last := t.engine.offers.get(t.Meta.Thread); last.tools != nil {
-			request.Tools, request.ToolChoice, request.ParallelCalls = last.tools, last.choice, last.parallel
-			t.hasLentTools = true
+	switch {
+	case j.kind == kindAnswer:
+		if !bytes.Equal(last.tools, request.Tools) {
+			last.tools = slices.Clone(request.Tools)
 		}
+		j.engine.offers.Set(id, offer{last.tools, strings.Clone(request.ToolChoice), request.ParallelCalls}, ttlcache.NoTTL)
+	case j.kind == kindCompaction && !request.Compacts() && last.tools != nil:
+		request.Tools, request.ToolChoice, request.ParallelCalls = last.tools, last.choice, last.parallel
+		j.thread.lentTools = true
 	}
 }
 
 // summariseAsText holds the summary back until it is whole, since the model may call a lent tool instead.
-func (t *routedTurn) summariseAsText(prompt *turn.Prompt) (turn.Outcome, error) {
-	last := &prompt.Messages[len(prompt.Messages)-1]
-	last.Blocks = append(slices.Clip(last.Blocks), turn.Block{Type: turn.BlockText, Text: turn.Text(callNoTool)})
-	summary, outcome, err := t.askForSummary(prompt)
+func (j *job) summariseAsText(prompt *turn.Prompt) (turn.Outcome, error) {
+	if j.thread.lentTools {
+		last := &prompt.Messages[len(prompt.Messages)-1]
+		last.Blocks = append(slices.Clip(last.Blocks), turn.Block{Type: turn.BlockText, Text: turn.Text(callNoTool)})
+	}
+	summary, outcome, err := j.askForSummary(prompt)
 	if err == nil {
-		t.reply.Add(turn.Event{Type: turn.EventText, Text: summary})
+		j.output.reply.Add(turn.Event{Type: turn.EventText, Text: summary})
 	}
 	return outcome, err
 }
 
-func (t *routedTurn) takeToolsBack(turn.Fault) bool {
-	t.request.Tools, t.hasLentTools = nil, false
+func failedWithLentTools(j *job, err error) bool {
+	return j.thread.lentTools && toolsMayBeAtFault(j, err)
+}
+
+func (j *job) takeToolsBack(error) bool {
+	j.thread.request.Tools, j.thread.lentTools = nil, false
 	return true
 }

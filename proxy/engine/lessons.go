@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jellydator/ttlcache/v3"
+
 	"codex-adapter/catalog"
 	"codex-adapter/internal/picture"
 	"codex-adapter/internal/turn"
@@ -34,40 +36,30 @@ type imageLessons struct {
 
 // lessonBook holds the lessons of each model, in memory only.
 type lessonBook struct {
-	mu     sync.Mutex
-	models map[servedModel]datedLessons
+	updating *sync.Mutex
+	models   *ttlcache.Cache[servedModel, lessons]
+}
+
+func newLessonBook() lessonBook {
+	return lessonBook{new(sync.Mutex), ttlcache.New(ttlcache.WithDisableTouchOnHit[servedModel, lessons]())}
 }
 
 // servedModel has the address too, because the user may point a provider at another server.
 type servedModel struct{ id, url string }
 
-type datedLessons struct {
-	lessons
-	expires time.Time
-}
-
 func (b *lessonBook) recall(route *catalog.Route) lessons {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.current(route)
-}
-
-func (b *lessonBook) current(route *catalog.Route) lessons {
-	if known, ok := b.models[servedModel{route.ID, route.Provider.URL}]; ok && time.Now().Before(known.expires) {
-		return known.lessons
+	if known := b.models.Get(servedModel{route.ID, route.Provider.URL}); known != nil {
+		return known.Value()
 	}
 	return lessons{}
 }
 
 func (b *lessonBook) update(route *catalog.Route, change func(*lessons)) lessons {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	known := b.current(route)
+	b.updating.Lock()
+	defer b.updating.Unlock()
+	known := b.recall(route)
 	change(&known)
-	if b.models == nil {
-		b.models = map[servedModel]datedLessons{}
-	}
-	b.models[servedModel{route.ID, route.Provider.URL}] = datedLessons{known, time.Now().Add(lessonsLast)}
+	b.models.Set(servedModel{route.ID, route.Provider.URL}, known, lessonsLast)
 	return known
 }
 
@@ -85,15 +77,23 @@ func (b *lessonBook) queueFor(route *catalog.Route) chan struct{} {
 	}).queue
 }
 
+// adopt begins an attempt with what is known of its model.
+func (a *attempt) adopt(known lessons) {
+	a.lessons = known
+	for _, refused := range known.refused {
+		a.target, _ = a.target.Without(refused)
+	}
+}
+
 // mendTarget has the dialect leave out, add or lower the part that the server refused.
-func (t *routedTurn) mendTarget(fault turn.Fault) bool {
-	mended, changed := t.target.Without(fault.Refused)
+func (a *attempt) mendTarget(refused turn.Refused) bool {
+	mended, changed := a.target.Without(refused)
 	if !changed {
 		return false
 	}
-	t.target = mended
-	if fault.Refused.Lasts() {
-		t.lessons.refused, t.learned = append(slices.Clip(t.lessons.refused), fault.Refused), true
+	a.target = mended
+	if refused.Lasts() {
+		a.lessons.refused, a.learned = append(slices.Clip(a.lessons.refused), refused), true
 	}
 	return true
 }

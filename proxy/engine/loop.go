@@ -25,9 +25,9 @@ const (
 var errRepeats = turn.Faultf(turn.FaultPermanent,
 	"the model repeats the same calls with the same results. Tell it what to do instead, or switch model").Because(turn.CauseLoop)
 
-func (t *routedTurn) reportLoop(turn.Fault) bool {
-	t.answered = false
-	t.tell(loopNote)
+func (j *job) reportLoop(error) bool {
+	j.thread.answered = false
+	j.output.tell(loopNote)
 	return true
 }
 

@@ -3,17 +3,19 @@ package engine
 import (
 	"cmp"
 
+	"codex-adapter/catalog"
+	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/journal"
+	"codex-adapter/internal/provider"
 	"codex-adapter/internal/turn"
 )
 
 // checkBudget refuses another request to a provider whose daily_budget is spent.
-func (t *routedTurn) checkBudget() error {
-	p := &t.route.Provider
+func checkBudget(x *exchange.Exchange, p *provider.Provider) error {
 	if p.DailyBudget == 0 {
 		return nil
 	}
-	spent := t.SpentToday(p.Name) + t.Record.LastAttempt().Cost
+	spent := x.SpentToday(p.Name) + x.Record.LastAttempt().Cost
 	if spent < p.DailyBudget {
 		return nil
 	}
@@ -24,8 +26,8 @@ func (t *routedTurn) checkBudget() error {
 
 // noteUsage fills in what the provider did not count, because without usage Codex never compacts.
 // The journal adds up every request of the turn, since each is paid for, even if it then fails.
-func (t *routedTurn) noteUsage(outcome *turn.Outcome, prompt *turn.Prompt, written int) {
-	usage, record := &outcome.Usage, &t.Record
+func noteUsage(x *exchange.Exchange, route *catalog.Route, outcome *turn.Outcome, prompt *turn.Prompt, written int) {
+	usage, record := &outcome.Usage, &x.Record
 	if usage.Input == 0 {
 		for _, call := range outcome.Calls {
 			written += len(call.Name) + len(call.Arguments)
@@ -39,10 +41,10 @@ func (t *routedTurn) noteUsage(outcome *turn.Outcome, prompt *turn.Prompt, writt
 	record.OutputTokens += usage.Output
 	if usage.Cost != nil {
 		record.AddCost(*usage.Cost, false)
-	} else if dollars, known := t.route.Price.Cost(*usage); known {
+	} else if dollars, known := route.Price.Cost(*usage); known {
 		record.AddCost(dollars, dollars > 0) // that a model is free is no estimate
 	}
-	if t.FirstRead.Prompt == nil {
-		t.FirstRead = journal.Reading{Prompt: prompt, Usage: *usage}
+	if x.FirstRead.Prompt == nil {
+		x.FirstRead = journal.Reading{Prompt: prompt, Usage: *usage}
 	}
 }

@@ -28,56 +28,26 @@ func explainOverflow(route *catalog.Route, prompt *turn.Prompt, err error) error
 	return route.SmallWindowFault(prompt.FixedTokens())
 }
 
-// overflowedBefore notes an overflow, and reports whether Codex has already been told of one in this thread.
-//
-// Codex compacts after an overflow error only in a thread that has used next to no tokens. Any other thread would
-// fail on every turn until the user ran /compact, so its second overflow is reported as a full window instead.
-// The two reports alternate, so they can never loop.
-func (t *routedTurn) overflowedBefore() bool {
-	if t.spoke || t.request.Compacts() || t.engine.overflows.add(t.Record.Thread, turn.CauseOverflow) == 1 {
-		return false
-	}
-	t.engine.overflows.clear(t.Record.Thread)
-	return true
-}
-
-// codexsWindow is no less than the window that Codex goes by. It may have begun the thread before the real one was
-// known, or take the model for the GPT in whose place it answers.
-func (t *routedTurn) codexsWindow() int {
+// tokensThatForceCompaction returns a token count high enough to make Codex compact. Codex may have begun the thread
+// before the real window was known, or may go by the window of the GPT in whose place this model answers.
+func (j *job) tokensThatForceCompaction() int {
 	const largestGPT = 2_000_000
-	if t.request.Model != t.firstRoute.ID {
-		return max(t.firstRoute.Window, largestGPT)
+	if j.thread.request.Model != j.first.route.ID {
+		return max(j.first.route.Window, largestGPT)
 	}
-	return max(t.firstRoute.Window, catalog.CompactUnknownAt)
+	return max(j.first.route.Window, catalog.CompactUnknownAt)
 }
 
 // needsCompacting reports whether a fault that is not worded as an overflow is best cured like one.
-func (t *routedTurn) needsCompacting(fault turn.Fault) bool {
+func (j *job) needsCompacting(fault turn.Fault) bool {
 	if fault.Cause == turn.CauseWindowBusy {
 		// None of our other requests was at the server. Another program's may have been, unless the thread is nearly full.
-		return t.queued && t.tokens > t.route.Window*3/4
+		return j.round.queued && j.round.tokens > j.attempt.route.Window*3/4
 	}
-	return fault.Refused.Part == turn.RefusedBodySize && t.tokens > 2*t.fixedTokens && !t.request.Compacts()
+	return fault.Refused.Part == turn.RefusedBodySize && j.round.tokens > 2*j.round.fixedTokens && j.kind != kindCompaction
 }
 
-// takeTurns is for a server whose requests share one window, as llama.cpp's do by default. Each would fit alone, so
-// from now on they are sent one at a time. An answer that has begun is left to Codex's own retry.
-func (t *routedTurn) takeTurns(turn.Fault) bool {
-	t.lessons.queue = t.engine.lessons.queueFor(t.route)
-	return !t.queued && !t.streamed
-}
-
-// waitInQueue returns once it is this request's turn at the server, with the function that lets the next one in.
-func (t *routedTurn) waitInQueue() (leave func(), err error) {
-	queue := t.lessons.queue
-	if queue == nil {
-		return func() {}, nil
-	}
-	select {
-	case queue <- struct{}{}:
-		t.queued = true
-		return func() { <-queue }, nil
-	case <-t.Ctx.Done():
-		return nil, t.Ctx.Err()
-	}
+func tooLarge(j *job, err error) bool {
+	fault := j.diagnose(err)
+	return fault.Kind == turn.FaultOverflow || fault.Refused.Part == turn.RefusedBodySize
 }

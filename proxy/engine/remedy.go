@@ -13,10 +13,11 @@ import (
 type remedy struct {
 	name  string // as the journal shows it
 	times int    // the most uses between two good answers of one model
-	cures func(t *routedTurn, err error) bool
+	cures func(j *job, err error) bool
 
-	// apply changes the next request. It reports false if it finds nothing to change, and then the next row is tried.
-	apply func(t *routedTurn, fault turn.Fault) bool
+	// apply changes the next request. If it finds nothing to change it leaves everything as it was and reports false,
+	// and the next row is tried.
+	apply func(j *job, err error) bool
 
 	midAnswer bool // it also serves when Codex has been shown part of this round's answer
 	plumbing  bool // it is no recovery, so "plain" leaves it on
@@ -27,130 +28,90 @@ const unlimited = math.MaxInt
 
 // remedies is the whole policy of trying again. The first row that cures a fault, and is not used up, applies.
 func remedies() []remedy {
+	mend := onAttempt((*attempt).mendTarget)
 	return []remedy{
 		// A summary that cannot be had with the thread's tools is asked for as Codex did.
-		{name: "summary-without-tools", times: 1, cures: failedWithLentTools, apply: (*routedTurn).takeToolsBack, plumbing: true},
+		{name: "summary-without-tools", times: 1, cures: failedWithLentTools, apply: (*job).takeToolsBack, plumbing: true},
 
 		// The model slipped, and is told so.
-		{name: "go-on", times: 1, cures: stoppedEarly, apply: (*routedTurn).urge, midAnswer: true},
-		{name: "slip", times: 3, cures: slipped, apply: alreadyTold, midAnswer: true},
-		{name: "bad-call", times: 1, cures: badCall, apply: (*routedTurn).reportBadCall, midAnswer: true},
-		{name: "loop", times: 1, cures: is(errRepeats), apply: (*routedTurn).reportLoop},
+		{name: "go-on", times: 1, cures: isA[*earlyStop], apply: (*job).urge, midAnswer: true},
+		{name: "slip", times: 3, cures: isA[slipsError], apply: alreadyTold, midAnswer: true},
+		{name: "bad-call", times: 1, cures: badCall, apply: (*job).reportBadCall, midAnswer: true},
+		{name: "loop", times: 1, cures: is(errRepeats), apply: (*job).reportLoop},
 
 		// The server refused one part of the request.
-		{name: "drop-reasoning", times: 1, cures: ofKind(turn.FaultStaleReasoning), apply: (*routedTurn).dropReasoning},
-		{name: "mend-field", times: 6, cures: refused(turn.RefusedField), apply: (*routedTurn).mendTarget},
-		{name: "mend-effort", times: 4, cures: refused(turn.RefusedEffort), apply: (*routedTurn).mendTarget},
-		{name: "mend-tool-schema", times: 1, cures: refused(turn.RefusedToolSchema), apply: (*routedTurn).mendTarget},
-		{name: "mend-missing-reasoning", times: 2, cures: refused(turn.RefusedMissingReasoning, turn.RefusedUnsignedCall), apply: (*routedTurn).mendTarget},
-		{name: "mend-output-limit", times: 2, cures: refused(turn.RefusedOutputLimit, turn.RefusedOutputRoom), apply: (*routedTurn).mendTarget},
+		{name: "drop-reasoning", times: 1, cures: ofKind(turn.FaultStaleReasoning), apply: (*job).dropReasoning},
+		{name: "mend-field", times: 6, cures: refused(turn.RefusedField), apply: mend},
+		{name: "mend-effort", times: 4, cures: refused(turn.RefusedEffort), apply: mend},
+		{name: "mend-tool-schema", times: 1, cures: refused(turn.RefusedToolSchema), apply: mend},
+		{name: "mend-missing-reasoning", times: 2, cures: refused(turn.RefusedMissingReasoning, turn.RefusedUnsignedCall), apply: mend},
+		{name: "mend-output-limit", times: 2, cures: refused(turn.RefusedOutputLimit, turn.RefusedOutputRoom), apply: mend},
 
 		// Codex has no other way out of a full window, so the history is trimmed until its summary can be had.
-		{name: "summary-from-transcript", times: 1, cures: failedInPlace, apply: (*routedTurn).transcribe, plumbing: true},
-		{name: "trim-for-summary", times: unlimited, cures: tooLarge, apply: (*routedTurn).trim, plumbing: true},
-		{name: "room-for-summary", times: 1, cures: is(errSummaryTooLong), apply: (*routedTurn).trim, plumbing: true},
+		{name: "summary-from-transcript", times: 1, cures: failedInPlace, apply: onSummary((*summaryForm).transcribe), plumbing: true},
+		{name: "trim-for-summary", times: unlimited, cures: tooLarge, apply: onSummary((*summaryForm).trim), plumbing: true},
+		{name: "room-for-summary", times: 1, cures: is(errSummaryTooLong), apply: onSummary((*summaryForm).trim), plumbing: true},
 
 		// The server refused an image, or their number or size.
-		{name: "text-only", times: 1, cures: refused(turn.RefusedImages), apply: (*routedTurn).stopSendingImages},
-		{name: "convert-images", times: 2, cures: refused(turn.RefusedImageFormat), apply: (*routedTurn).convertImages},
-		{name: "shrink-images", times: 4, cures: refused(turn.RefusedImageBytes, turn.RefusedImagePixels), apply: (*routedTurn).shrinkImages},
-		{name: "fewer-images", times: 8, cures: refused(turn.RefusedImageCount, turn.RefusedBodySize), apply: (*routedTurn).sendFewerImages},
-		{name: "leave-out-images", times: 2, cures: mayBeAnImage, apply: (*routedTurn).leaveOutImages},
-		{name: "leave-out-images", times: 1, cures: causedBy(turn.CauseServerError), apply: (*routedTurn).suspectImages},
+		{name: "text-only", times: 1, cures: refused(turn.RefusedImages), apply: onImages(stopSendingImages)},
+		{name: "convert-images", times: 2, cures: refused(turn.RefusedImageFormat), apply: onImages(convertImages)},
+		{name: "shrink-images", times: 4, cures: refused(turn.RefusedImageBytes, turn.RefusedImagePixels), apply: onImages(shrinkImages)},
+		{name: "fewer-images", times: 8, cures: refused(turn.RefusedImageCount, turn.RefusedBodySize), apply: onImages(sendFewerImages)},
+		{name: "leave-out-images", times: 2, cures: mayBeAnImage, apply: (*job).leaveOutImages},
+		{name: "leave-out-images", times: 1, cures: imagesKeepCrashing, apply: (*job).leaveOutImages},
 
 		// The request was good, and could not be served.
-		{name: "renew-key", times: 1, cures: causedBy(turn.CauseBadKey, turn.CauseNoAccess), apply: (*routedTurn).renewKey, plumbing: true},
-		{name: "take-turns", times: 1, cures: causedBy(turn.CauseWindowBusy), apply: (*routedTurn).takeTurns, midAnswer: true, plumbing: true},
-		{name: "fallback", times: unlimited, cures: canFallBack, apply: (*routedTurn).fallBack, plumbing: true},
-		{name: "wait-for-network", times: unlimited, cures: offline, apply: (*routedTurn).awaitNetwork, plumbing: true},
+		{name: "renew-key", times: 1, cures: causedBy(turn.CauseBadKey, turn.CauseNoAccess), apply: (*job).renewKey, plumbing: true},
+		{name: "take-turns", times: 1, cures: causedBy(turn.CauseWindowBusy), apply: (*job).joinQueue, plumbing: true},
+		{name: "fallback", times: unlimited, cures: canFallBack, apply: (*job).fallBack, plumbing: true},
+		{name: "wait-for-network", times: unlimited, cures: offline, apply: (*job).awaitNetwork, plumbing: true},
 	}
 }
 
 // remedy prepares another request after a fault, and reports whether there is to be one.
-func (t *routedTurn) remedy(err error) bool {
+func (j *job) remedy(err error) bool {
+	if j.kind == kindWarmUp {
+		return false // the turn that follows meets the same fault, and can tell the user
+	}
 	for _, r := range remedies() {
-		allowed := t.Ctx.Err() == nil && t.remedied[r.name] < r.times && (r.midAnswer || !t.streamed) && (r.plumbing || !t.plain())
-		if !allowed || !r.cures(t, err) || !r.apply(t, exchange.AsFault(err)) {
+		allowed := j.x.Ctx.Err() == nil && j.attempt.remedied[r.name] < r.times && (r.midAnswer || !j.round.streamed) && (r.plumbing || !j.plain())
+		if !allowed || !r.cures(j, err) || !r.apply(j, err) {
 			continue
 		}
-		if t.remedied == nil {
-			t.remedied = map[string]int{}
+		if j.attempt.remedied == nil {
+			j.attempt.remedied = map[string]int{}
 		}
-		t.remedied[r.name]++
-		addOnce(&t.Record.Recoveries, r.name)
+		j.attempt.remedied[r.name]++
+		addOnce(&j.x.Record.Recoveries, r.name)
 		return true
 	}
 	return false
 }
 
-func is(target error) func(*routedTurn, error) bool {
-	return func(_ *routedTurn, err error) bool { return errors.Is(err, target) }
+// onAttempt adapts a remedy that needs only the attempt and the refusal.
+func onAttempt(apply func(*attempt, turn.Refused) bool) func(*job, error) bool {
+	return func(j *job, err error) bool { return apply(&j.attempt, exchange.AsFault(err).Refused) }
 }
 
-func ofKind(kind turn.FaultKind) func(*routedTurn, error) bool {
-	return func(_ *routedTurn, err error) bool { return exchange.IsFault(err, kind) }
+// onSummary adapts a remedy that needs only the form in which a summary is asked for.
+func onSummary(apply func(*summaryForm) bool) func(*job, error) bool {
+	return func(j *job, _ error) bool { return apply(&j.attempt.summary) }
 }
 
-func causedBy(causes ...turn.Cause) func(*routedTurn, error) bool {
-	return func(_ *routedTurn, err error) bool { return slices.Contains(causes, exchange.AsFault(err).Cause) }
+func is(target error) func(*job, error) bool {
+	return func(_ *job, err error) bool { return errors.Is(err, target) }
 }
 
-func refused(parts ...turn.RefusedPart) func(*routedTurn, error) bool {
-	return func(_ *routedTurn, err error) bool { return slices.Contains(parts, exchange.AsFault(err).Refused.Part) }
+func isA[E error](_ *job, err error) bool { return errors.As(err, new(E)) }
+
+func ofKind(kind turn.FaultKind) func(*job, error) bool {
+	return func(_ *job, err error) bool { return exchange.IsFault(err, kind) }
 }
 
-func stoppedEarly(t *routedTurn, err error) bool {
-	return !t.urged && goOnNotes[exchange.AsFault(err).Message] != ""
+func causedBy(causes ...turn.Cause) func(*job, error) bool {
+	return func(_ *job, err error) bool { return slices.Contains(causes, exchange.AsFault(err).Cause) }
 }
 
-func slipped(_ *routedTurn, err error) bool { return errors.As(err, new(slipsError)) }
-
-func alreadyTold(*routedTurn, turn.Fault) bool { return true }
-
-func badCall(t *routedTurn, err error) bool {
-	return exchange.AsFault(err).Cause == turn.CauseBadCall && !slipped(t, err) && !t.request.Compacts()
-}
-
-func tooLarge(t *routedTurn, err error) bool {
-	fault := t.judge(err)
-	return fault.Kind == turn.FaultOverflow || fault.Refused.Part == turn.RefusedBodySize
-}
-
-func failedInPlace(t *routedTurn, err error) bool {
-	return t.request.Compacts() && !t.transcribes && toolsMayBeAtFault(t, err)
-}
-
-func failedWithLentTools(t *routedTurn, err error) bool {
-	return t.hasLentTools && toolsMayBeAtFault(t, err)
-}
-
-// toolsMayBeAtFault reports whether a request for a summary might succeed in a shorter form, without tools.
-func toolsMayBeAtFault(t *routedTurn, err error) bool {
-	fault := exchange.AsFault(err)
-	return t.route != nil && (tooLarge(t, err) || fault.Refused.Part != "" ||
-		fault.Cause == turn.CauseNoAnswer || fault.Cause == turn.CauseBadCall || fault.Cause == turn.CauseRefused)
-}
-
-// mayBeAnImage also takes a refusal that gives no reason we know, since servers have countless words for a bad image.
-func mayBeAnImage(t *routedTurn, err error) bool {
-	fault := exchange.AsFault(err)
-	switch fault.Refused.Part {
-	case turn.RefusedImageFormat, turn.RefusedImageBytes, turn.RefusedImagePixels, turn.RefusedImageCount:
-		return true
-	case "":
-		return fault.Cause == turn.CauseRefused && !t.progressed
-	}
-	return false
-}
-
-// canFallBack leaves an overflow of the thread's own model to Codex, which mends it by compacting.
-// A loop is in the thread, so it would stop any other model too.
-func canFallBack(t *routedTurn, err error) bool {
-	ownOverflow := len(t.failures) == 0 && t.judge(err).Kind == turn.FaultOverflow
-	return len(t.models) > 1 && !t.spoke && !ownOverflow && exchange.AsFault(err).Cause != turn.CauseLoop
-}
-
-// offline reports whether any model that was tried could have answered, had the network been there.
-func offline(t *routedTurn, err error) bool {
-	return isOutage(exchange.AsFault(err)) || !t.spoke && slices.ContainsFunc(t.failures, func(f failure) bool { return isOutage(f.Fault) })
+func refused(parts ...turn.RefusedPart) func(*job, error) bool {
+	return func(_ *job, err error) bool { return slices.Contains(parts, exchange.AsFault(err).Refused.Part) }
 }

@@ -9,27 +9,27 @@ import (
 )
 
 // search runs one round of the model's searches, and shows each to Codex with its evidence sealed inside.
-func (t *routedTurn) search(calls []turn.Call, goesOn bool) {
-	if t.searches == nil {
-		caller := t.engine.searchCaller(t.Exchange)
-		caller.Live, caller.Filters = t.toolbox.LiveWeb(), t.toolbox.SearchFilters()
-		t.searches = t.engine.searcher(t.Exchange).NewSession(caller, t.request.Items)
+func (j *job) search(calls []turn.Call, goesOn bool) {
+	if j.attempt.searches == nil {
+		caller := j.engine.searchCaller(j.x)
+		caller.Live, caller.Filters = j.round.toolbox.LiveWeb(), j.round.toolbox.SearchFilters()
+		j.attempt.searches = j.engine.searcher(j.x).NewSession(caller, j.thread.request.Items)
 	}
-	t.spoke = true
-	t.reply.CloseItem()
-	t.out.Flush()
-	results := t.searches.Run(t.Ctx, calls)
-	if t.Ctx.Err() != nil {
+	j.output.spoke = true
+	j.output.reply.CloseItem()
+	j.output.flush()
+	results := j.attempt.searches.Run(j.x.Ctx, calls)
+	if j.x.Ctx.Err() != nil {
 		return // a search that was cancelled is no evidence
 	}
 	for i, result := range results {
 		result.Evidence.EndsRound = goesOn && i == len(results)-1
-		t.reply.Search(result.Shown, result.Evidence)
+		j.output.reply.Search(result.Shown, result.Evidence)
 	}
-	t.out.Flush()
-	t.Record.Searches += len(results)
-	if t.searches.Exhausted() {
-		t.options.Search, t.options.HostedSearch = nil, false
+	j.output.flush()
+	j.x.Record.Searches += len(results)
+	if j.attempt.searches.Exhausted() {
+		j.attempt.options.Search, j.attempt.options.HostedSearch = nil, false
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/netip"
 	"strings"
 
 	"codex-adapter/internal/dialect"
@@ -17,63 +16,66 @@ import (
 )
 
 // send sends one prompt to the provider and decodes the reply.
-func (t *routedTurn) send(prompt *turn.Prompt, emit func(turn.Event)) (outcome turn.Outcome, err error) {
-	route := t.route
-	if t.firstPrompt == nil {
-		t.firstPrompt = prompt
+func (j *job) send(prompt *turn.Prompt, emit func(turn.Event)) (outcome turn.Outcome, err error) {
+	route := j.attempt.route
+	if j.first.prompt == nil {
+		j.first.prompt = prompt
 	}
-	leave, err := t.waitInQueue()
+	leave, err := j.waitInQueue()
 	if err != nil {
 		return outcome, err
 	}
 	defer leave()
 
 	// The request can be given up by itself, so that a fallback may still serve the turn.
-	ctx, giveUp := context.WithCancelCause(t.Ctx)
+	ctx, giveUp := context.WithCancelCause(j.x.Ctx)
 	defer giveUp(nil)
-	t.pulse.watch(giveUp)
-	defer t.pulse.watch(nil)
+	j.output.pulse.watch(giveUp)
+	defer j.output.pulse.watch(nil)
 
-	if outcome, err = t.exchangeWithProvider(ctx, giveUp, prompt, emit); ctx.Err() != nil {
+	if outcome, err = j.exchangeWithProvider(ctx, giveUp, prompt, emit); ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	if err != nil {
-		t.tokens, t.fixedTokens = prompt.Tokens(), prompt.FixedTokens()
-		return outcome, t.hideKey(t.suggestModels(explainOverflow(route, prompt, err)))
+		j.round.tokens, j.round.fixedTokens = prompt.Tokens(), prompt.FixedTokens()
+		if exchange.AsFault(err).Cause == turn.CauseWindowBusy {
+			j.engine.lessons.queueFor(route) // for Codex's retry too, where this answer had begun
+		}
+		return outcome, j.hideKey(j.suggestModels(explainOverflow(route, prompt, err)))
 	}
-	if t.learned {
-		t.engine.lessons.keep(route, t.lessons)
-		t.learned = false
+	if j.attempt.learned {
+		j.engine.lessons.keep(route, j.attempt.lessons)
+		j.attempt.learned = false
 	}
-	if !t.request.Prewarm {
-		t.engine.traffic.noteAnswer(t.models[0])
+	if j.kind != kindWarmUp {
+		j.engine.traffic.noteAnswer(j.models[0])
 	}
-	t.engine.Catalog.Recheck(route)
+	j.engine.Catalog.Recheck(route)
 	return outcome, nil
 }
 
-func (t *routedTurn) exchangeWithProvider(ctx context.Context, giveUp func(error), prompt *turn.Prompt, emit func(turn.Event)) (outcome turn.Outcome, err error) {
-	api := t.route.Provider.API
-	if err := checkRoom(t.route, prompt); err != nil {
+func (j *job) exchangeWithProvider(ctx context.Context, giveUp func(error), prompt *turn.Prompt, emit func(turn.Event)) (outcome turn.Outcome, err error) {
+	api := j.attempt.route.Provider.API
+	if err := checkRoom(j.attempt.route, prompt); err != nil {
 		return outcome, err
 	}
-	if t.server, err = t.route.Provider.Authorize(ctx); err != nil {
+	if j.round.server, err = j.attempt.route.Provider.Authorize(ctx); err != nil {
 		return outcome, turn.Faultf(turn.FaultPermanent, "%v", err).Because(turn.CauseBadKey)
 	}
-	body, err := t.Buffers.Take(len(t.Plain.Bytes) + len(t.Plain.Bytes)/16)
+	body, err := j.x.Buffers.Take(len(j.x.Plain.Bytes) + len(j.x.Plain.Bytes)/16)
 	if err != nil {
 		return outcome, err
 	}
 	defer body.Release()
-	request := api.Request(body.Bytes, t.server, prompt, t.target)
-	body.Bytes, t.bodySize = request.Body, len(request.Body)
+	request := api.Request(body.Bytes, j.round.server, prompt, j.attempt.target)
+	body.Bytes, j.round.bodySize = request.Body, len(request.Body)
 
-	response, err := t.post(ctx, request, body)
+	response, err := j.post(ctx, request, body)
 	if err != nil {
 		return outcome, err
 	}
 	defer response.Body.Close()
-	closeDump := t.dump(body.Bytes, response)
+	closeDump := j.dump(body.Bytes, response)
 	defer closeDump()
 	if response.StatusCode != http.StatusOK {
 		if !json.Valid(body.Bytes) { // the inside of strings is copied unchecked
@@ -82,14 +84,14 @@ func (t *routedTurn) exchangeWithProvider(ctx context.Context, giveUp func(error
 		explanation, _ := io.ReadAll(io.LimitReader(response.Body, exchange.MaxErrorBody)) // the status alone still says enough
 		return outcome, api.ReadError(response.StatusCode, response.Header, explanation)
 	}
-	for _, caveat := range t.caveats {
-		t.notify(caveat)
+	for _, caveat := range j.round.caveats {
+		j.output.notify(caveat)
 	}
 
 	written := 0
-	outcome, err = api.Decode(watchedReply{response.Body, t}, t.target, func(event turn.Event) {
+	outcome, err = api.Decode(watchedReply{response.Body, j.output, &j.round}, j.attempt.target, func(event turn.Event) {
 		if written == 0 {
-			t.NoteFirstToken()
+			j.x.NoteFirstToken()
 		}
 		written += len(event.Text)
 		if written > maxAnswer {
@@ -98,9 +100,9 @@ func (t *routedTurn) exchangeWithProvider(ctx context.Context, giveUp func(error
 		}
 		emit(event)
 	})
-	if err == nil || t.progressed || outcome.Usage.Input > 0 {
-		t.NoteFirstToken()
-		t.noteUsage(&outcome, prompt, written)
+	if err == nil || j.round.progressed || outcome.Usage.Input > 0 {
+		j.x.NoteFirstToken()
+		noteUsage(j.x, j.attempt.route, &outcome, prompt, written)
 	}
 	return outcome, err
 }
@@ -112,7 +114,7 @@ var errEndless = turn.Faultf(turn.FaultPermanent,
 	"the answer passed %d MiB without ending; set an output limit for the model", maxAnswer>>20).Because(turn.CauseBadReply)
 
 // post makes a dialect's request, whose body is in a buffer. None of Codex's headers goes along, except the session's id.
-func (t *routedTurn) post(ctx context.Context, built dialect.Request, body *exchange.Buffer) (*http.Response, error) {
+func (j *job) post(ctx context.Context, built dialect.Request, body *exchange.Buffer) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, built.URL, nil)
 	if err != nil {
 		return nil, turn.Faultf(turn.FaultPermanent, "the provider's url in settings.toml is not valid").Because(turn.CauseWrongAddress)
@@ -121,95 +123,77 @@ func (t *routedTurn) post(ctx context.Context, built dialect.Request, body *exch
 	if request.Header["User-Agent"] == nil { // the provider's own headers may hold one
 		request.Header.Set("User-Agent", "codex-adapter/"+version.Adapter)
 	}
-	request.Header.Set("X-Client-Request-Id", t.Record.ID)
-	if session := t.From.Header["Session-Id"]; session != nil {
+	request.Header.Set("X-Client-Request-Id", j.x.Record.ID)
+	if session := j.x.From.Header["Session-Id"]; session != nil {
 		request.Header["Session-Id"] = session
 	}
-	for name, value := range t.route.Headers {
+	for name, value := range j.attempt.route.Headers {
 		request.Header.Set(name, value)
 	}
 	body.Attach(request)
 
-	if t.Record.OverheadMS == 0 {
-		t.Record.OverheadMS = t.ElapsedMS()
+	if j.x.Record.OverheadMS == 0 {
+		j.x.Record.OverheadMS = j.x.ElapsedMS()
 	}
-	t.trace("upstream.forward")
-	t.Record.Status = 0
-	response, err := outbound.Send(t.engine.Transport(), request)
+	j.trace("upstream.forward")
+	j.x.Record.Status = 0
+	response, err := outbound.Send(j.engine.Transport(), request)
 	if err != nil && !outbound.BrokeOff(err) {
-		return nil, t.unreachable(request, err)
+		return nil, j.unreachable(request.URL, err)
 	}
-	t.Record.Requests++
+	j.x.Record.Requests++
 	if err != nil {
 		return nil, turn.Faultf(turn.FaultPassing, "the connection to %s broke before any reply: %v", request.URL.Host, err).Because(turn.CauseCutOff)
 	}
-	t.Record.Status = response.StatusCode
-	t.Record.Decision = response.Header.Get("X-Role-Model-Routing-Decision-Id")
-	t.Record.Endpoint = response.Header.Get("X-Role-Model-Endpoint-Id")
-	t.trace("upstream.response")
+	j.x.Record.Status = response.StatusCode
+	j.x.Record.Decision = response.Header.Get("X-Role-Model-Routing-Decision-Id")
+	j.x.Record.Endpoint = response.Header.Get("X-Role-Model-Endpoint-Id")
+	j.trace("upstream.response")
 	return response, nil
-}
-
-// unreachable words a failure to connect. Only the way to a hosted provider is waited for: a server of the user's own
-// is more likely to be stopped, and a certificate that is not trusted stays so.
-func (t *routedTurn) unreachable(request *http.Request, err error) error {
-	host := request.URL.Hostname()
-	address, _ := netip.ParseAddr(host) // a name gives the zero address, which is not private
-	own := t.route.Provider.Local || address.IsPrivate() || strings.HasSuffix(host, ".local")
-	kind, fix := turn.FaultPermanent, `check that it is running, or run "codex-adapter doctor"`
-	switch {
-	case !outbound.IsOutage(err):
-		fix = `run "codex-adapter doctor"`
-	case !own:
-		kind, fix = turn.FaultPassing, "waiting for the network"
-	case !t.request.Prewarm:
-		t.restarting = t.restarting || t.engine.traffic.mayBeRestarting(t.models[0])
-	}
-	return turn.Faultf(kind, "cannot reach %s at %s: %v; %s", t.route.Provider.Name, request.URL.Host, err, fix).Because(turn.CauseUnreachable)
 }
 
 // watchedReply is a provider's reply as a dialect reads it.
 type watchedReply struct {
 	io.ReadCloser
-	t *routedTurn
+	output *output
+	round  *round
 }
 
 // Read runs when every event at hand has been translated, which is the moment to flush.
 func (r watchedReply) Read(p []byte) (int, error) {
-	if r.t.unflushed {
-		r.t.unflushed = false
-		r.t.out.Flush()
+	if r.output.unflushed {
+		r.output.flush()
 	}
 	return r.ReadCloser.Read(p)
 }
 
 // Progress makes the reply a dialect.Watcher.
 func (r watchedReply) Progress() {
-	r.t.progressed = true
-	r.t.pulse.progress()
+	r.round.progressed = true
+	r.output.pulse.progress()
 }
 
-func (t *routedTurn) renewKey(turn.Fault) bool {
-	return t.server.Key != "" && t.route.Provider.RenewKey(t.Ctx, t.server)
+func (j *job) renewKey(error) bool {
+	return j.round.server.Key != "" && j.attempt.route.Provider.RenewKey(j.x.Ctx, j.round.server)
 }
 
 // suggestModels adds what to use instead, if the provider does not know the model.
-func (t *routedTurn) suggestModels(err error) error {
+func (j *job) suggestModels(err error) error {
 	fault, ok := errors.AsType[*turn.Fault](err)
 	if !ok || fault.Cause != turn.CauseUnknownModel {
 		return err
 	}
 	advised := *fault
-	advised.Message += " If the model is gone, " + t.engine.Catalog.Instead(t.route) + "."
+	advised.Message += " If the model is gone, " + j.engine.Catalog.Instead(j.attempt.route) + "."
 	return &advised
 }
 
 // hideKey takes a command's key out of a provider's words. The settings, which hide all other keys, never see it.
-func (t *routedTurn) hideKey(err error) error {
-	if len(t.route.Provider.KeyCommand) == 0 || t.server.Key == "" || !strings.Contains(err.Error(), t.server.Key) {
+func (j *job) hideKey(err error) error {
+	if len(j.attempt.route.Provider.KeyCommand) == 0 || j.round.server.Key == "" || !strings.Contains(err.Error(), j.round.server.Key) {
 		return err
 	}
 	fault := exchange.AsFault(err)
-	fault.Message = strings.ReplaceAll(fault.Message, t.server.Key, "[redacted]")
+	fault.Message = strings.ReplaceAll(fault.Message, j.round.server.Key, "[redacted]")
 	return &fault
 }

@@ -24,40 +24,43 @@ const (
 	titlePatience  = 15 * time.Second
 )
 
-// entitle answers a request for a thread's title, at no cost to that thread's turns.
-func (t *routedTurn) entitle() (turn.Outcome, error) {
-	// A title needs no tools, and those of a request that was meant for GPT would only confuse.
-	t.request.Tools = nil
-	t.request.Items = slices.DeleteFunc(t.request.Items, func(item turn.Item) bool { return item.Type == turn.ItemAdditionalTools })
-
-	if route := t.engine.peek(t.Exchange, t.models[0]); route != nil && route.Provider.RunsItself(route.Model) {
-		switch slots := provider.NewClient(route.Provider, t.engine.Transport()).Slots(t.Ctx, route.Model); {
-		case slots == 1:
-			// Whenever the model wrote it, the title would take the thread's place in the cache.
-			t.Record.AddCost(0, false)
-			return t.titleFromPrompt(turn.Outcome{}), nil
-		case slots > 1:
-			wait(t.Ctx, nil, turnsHeadStart)
-			t.engine.traffic.awaitQuiet(t.Ctx, route.ID, titlePatience)
-		}
+// awaitSlotForTitle waits until a title would not delay the thread's turn at a local server. It reports false if the
+// server has one slot: whenever the model wrote it, the title would take the thread's place in the cache.
+func (j *job) awaitSlotForTitle() bool {
+	route := j.engine.peek(j.x, j.models[0])
+	if route == nil || !route.Provider.RunsItself(route.Model) {
+		return true
 	}
-	outcome, err := t.answer()
-	if err == nil && outcome.Stop != turn.StopFinished && t.reply.OpenText().IsBlank() {
-		return t.titleFromPrompt(outcome), nil // the model thought until its limit
+	switch slots := provider.NewClient(route.Provider, j.engine.Transport()).Slots(j.x.Ctx, route.Model); {
+	case slots == 1:
+		j.x.Record.AddCost(0, false)
+		return false
+	case slots > 1:
+		wait(j.x.Ctx, nil, turnsHeadStart)
+		j.engine.traffic.awaitQuiet(j.x.Ctx, route.ID, titlePatience)
+	}
+	return true
+}
+
+// writeTitle has the model name the thread.
+func (j *job) writeTitle(prompt *turn.Prompt) (turn.Outcome, error) {
+	outcome, err := j.streamAnswer(prompt)
+	if err == nil && j.output.reply.OpenText().IsBlank() {
+		return j.titleFromPrompt(outcome), nil // the model thought until its limit, or made a call
 	}
 	return outcome, err
 }
 
 // keepTitleShort sets up the attempt of a model that is to write a title.
-func (t *routedTurn) keepTitleShort() {
-	t.limitOutput(titleTokens)
+func (a *attempt) keepTitleShort(request *turn.Request) {
+	a.limitOutput(titleTokens)
 	// A model that lacks "none" gets its weakest effort, but Anthropic's think only when they are sent one.
-	t.request.Effort = "none"
-	if t.route.Provider.Preset.Dialect == "anthropic" && !slices.Contains(t.target.Efforts, "none") {
-		t.request.Effort = ""
+	request.Effort = "none"
+	if a.route.Provider.Preset.Dialect == "anthropic" && !slices.Contains(a.target.Efforts, "none") {
+		request.Effort = ""
 	}
-	if t.route.Provider.PassesTemplateArguments() { // such a server lists no efforts
-		t.target.Body = withoutTemplateThinking(t.target.Body)
+	if a.route.Provider.PassesTemplateArguments() { // such a server lists no efforts
+		a.target.Body = withoutTemplateThinking(a.target.Body)
 	}
 }
 
@@ -74,9 +77,9 @@ func withoutTemplateThinking(body []dialect.Field) []dialect.Field {
 }
 
 // titleFromPrompt names the thread by the first words that the user wrote.
-func (t *routedTurn) titleFromPrompt(spent turn.Outcome) turn.Outcome {
-	title := cmp.Or(firstWords(t.engine.Quoted(t.Exchange)), "Untitled")
-	t.reply.Add(turn.Event{Type: turn.EventText, Text: turn.Escape(`{"title":` + turn.Quote(title) + `}`)})
+func (j *job) titleFromPrompt(spent turn.Outcome) turn.Outcome {
+	title := cmp.Or(firstWords(j.engine.Quoted(j.x)), "Untitled")
+	j.output.reply.Add(turn.Event{Type: turn.EventText, Text: turn.Escape(`{"title":` + turn.Quote(title) + `}`)})
 	return turn.Outcome{Stop: turn.StopFinished, Usage: spent.Usage}
 }
 

@@ -36,35 +36,25 @@ func (tr *traffic) at(model string, do func(*lane)) {
 	do(tr.providers[name])
 }
 
-// enterLane counts the turn at its current model's provider, from before that model is loaded until leaveLane.
-func (t *routedTurn) enterLane() {
-	t.leaveLane()
-	if t.Meta.IsTitle() || t.request.Prewarm {
-		return
-	}
-	t.laneOf = t.models[0]
+// enter counts a turn at its model's provider, from before that model is loaded until leave is called.
+func (tr *traffic) enter(ctx context.Context, model, thread string) (leave func()) {
 	var warmedUp <-chan struct{}
-	t.engine.traffic.at(t.laneOf, func(l *lane) {
+	tr.at(model, func(l *lane) {
 		if l.turns++; l.warmUp != nil {
-			warmedUp = l.warmUp.giveWay(t.laneOf, t.Meta.Thread)
+			warmedUp = l.warmUp.giveWay(model, thread)
 		}
 	})
 	if warmedUp != nil {
-		wait(t.Ctx, warmedUp, SilenceLimit)
+		wait(ctx, warmedUp, SilenceLimit)
 	}
-}
-
-func (t *routedTurn) leaveLane() {
-	if t.laneOf == "" {
-		return
+	return func() {
+		tr.at(model, func(l *lane) {
+			if l.turns--; l.turns == 0 && l.quiet != nil {
+				close(l.quiet)
+				l.quiet = nil
+			}
+		})
 	}
-	t.engine.traffic.at(t.laneOf, func(l *lane) {
-		if l.turns--; l.turns == 0 && l.quiet != nil {
-			close(l.quiet)
-			l.quiet = nil
-		}
-	})
-	t.laneOf = ""
 }
 
 // awaitQuiet returns once no turn is at a model's provider, or after patience.

@@ -23,31 +23,31 @@ const (
 
 // describeImages replaces each image with what the route's vision model says of it. Descriptions are kept in the
 // thread, so each is paid for once, and the prompt stays the same after a restart.
-func (t *routedTurn) describeImages(images []*turn.Block, fresh int) {
-	failed := t.route.Vision + " could not describe an image"
+func (j *job) describeImages(images []*turn.Block, fresh int) {
+	failed := j.attempt.route.Vision + " could not describe an image"
 	// After a failure, old images wait until the user next writes, and are not tried at each step of the model's.
 	asked := mostDescribed
-	if t.request.Compacts() || t.visionFailed {
+	if j.kind == kindCompaction || j.thread.visionFailed {
 		asked = 0
-	} else if !t.userJustWrote() && t.notified(failed) {
+	} else if !j.thread.userJustWrote() && j.output.notified(failed) {
 		asked = min(asked, fresh)
 	}
 
 	for i, image := range slices.Backward(images) {
 		hash := fmt.Sprintf("%x", sha256.Sum256(image.Text))
-		if t.descriptions[hash] == "" && i >= len(images)-asked {
-			description, err := t.describe(image.Text)
+		if j.thread.descriptions[hash] == "" && i >= len(images)-asked {
+			description, err := j.describe(image.Text)
 			if err == nil {
-				t.remember(turn.Memo{Image: hash, Description: description})
-				addOnce(&t.Record.Recoveries, "describe-image")
+				j.remember(turn.Memo{Image: hash, Description: description})
+				addOnce(&j.x.Record.Recoveries, "describe-image")
 			} else {
-				t.visionFailed, asked = true, 0
-				if t.Ctx.Err() == nil && !t.notified(failed) {
-					t.notify(fmt.Sprintf("%s, so %s got a note in its place. %v", failed, t.route.ID, err))
+				j.thread.visionFailed, asked = true, 0
+				if j.x.Ctx.Err() == nil && !j.output.notified(failed) {
+					j.output.notify(fmt.Sprintf("%s, so %s got a note in its place. %v", failed, j.attempt.route.ID, err))
 				}
 			}
 		}
-		if description := t.descriptions[hash]; description != "" {
+		if description := j.thread.descriptions[hash]; description != "" {
 			replaceWithText(image, "[An image, as another model describes it:]\n%s\n[End of the description.]", description)
 		} else {
 			replaceWithText(image, "[An image was left out: this model takes only text.]")
@@ -55,26 +55,20 @@ func (t *routedTurn) describeImages(images []*turn.Block, fresh int) {
 	}
 }
 
-// describe runs a turn of its own on the vision model, which is sent the image and nothing else of the thread.
-func (t *routedTurn) describe(url turn.Text) (string, error) {
-	x := t.OpenSide(journal.PurposeVision)
+// describe runs a job of its own on the vision model, which is sent the image and nothing else of the thread.
+func (j *job) describe(url turn.Text) (string, error) {
+	x := j.x.OpenSide(journal.PurposeVision)
 	defer x.Close()
-	x.Begin(t.route.Vision, "")
+	x.Begin(j.attempt.route.Vision, "")
 	request := &turn.Request{Items: []turn.Item{{Type: turn.ItemMessage, Role: turn.RoleUser, Parts: []turn.Part{
 		{Type: turn.PartImage, Text: url}, {Text: turn.Text(describeRequest)},
 	}}}}
-	side := t.engine.newTurn(x, request, []string{t.route.Vision}, discard{})
-	outcome, err := side.answer()
-	description := strings.TrimSpace(side.reply.OpenText().Head(longestDescription).String())
+	side := j.engine.newJob(x, kindDescription, request, []string{j.attempt.route.Vision}, discard{})
+	outcome, err := side.run()
+	description := strings.TrimSpace(side.output.reply.OpenText().Head(longestDescription).String())
 	side.end(outcome, err)
 	if err == nil && description == "" {
 		err = errBlank
 	}
 	return description, err
 }
-
-// discard is the sink of a turn that Codex does not see.
-type discard struct{}
-
-func (discard) Send([]byte) {}
-func (discard) Flush()      {}

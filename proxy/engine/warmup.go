@@ -2,8 +2,6 @@ package engine
 
 import (
 	"context"
-	"slices"
-	"strconv"
 	"time"
 
 	"go.uber.org/zap"
@@ -12,7 +10,6 @@ import (
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/provider"
 	"codex-adapter/internal/turn"
-	"codex-adapter/toolbridge"
 )
 
 const (
@@ -33,6 +30,7 @@ type warmUp struct {
 	model, thread string
 	cancel        context.CancelFunc
 	done          chan struct{}
+	slots         int // how many requests the server takes at once
 
 	// runsOn is set on a server that loads models on demand. To cancel there would waste a load that is under way,
 	// and would not stop the reading.
@@ -70,7 +68,7 @@ func (e *Engine) WantsWarmUp(x *exchange.Exchange, id string) bool {
 // peek returns a model's route without loading the model, or nil if this caller may not ask its server anything.
 func (e *Engine) peek(x *exchange.Exchange, id string) *catalog.Route {
 	route, _ := e.Catalog.Lookup(x.Ctx, id) // the turn reports what is wrong
-	if route == nil || route.Provider.HasCredentials() && !x.From.MaySpend(x.Settings) {
+	if route == nil || !route.Allows(x) {
 		return nil
 	}
 	return route
@@ -106,59 +104,34 @@ func (e *Engine) WarmUp(x *exchange.Exchange, id string) {
 		}
 		return
 	}
-	slots := server.Slots(x.Ctx, route.Model)
+	w.slots = server.Slots(x.Ctx, route.Model)
 	e.traffic.at(id, func(*lane) { w.runsOn = route.Provider.LoadsOnDemand() })
-	if err := e.readAhead(x, w, slots); err != nil && x.Ctx.Err() == nil {
+	request, err := turn.Read(x.Plain.Bytes)
+	if err == nil {
+		j := e.newJob(x, kindWarmUp, request, []string{id}, discard{})
+		j.warmUp = w
+		_, err = j.run()
+	}
+	if err != nil && x.Ctx.Err() == nil {
 		e.Log.Info("a warm-up failed", zap.String("model", id), zap.String("cause", x.Settings.Redact(err.Error())))
 	}
 }
 
-// readAhead sends the prompt as the thread's first turn will begin it, and asks for one token.
-func (e *Engine) readAhead(x *exchange.Exchange, w *warmUp, slots int) error {
-	request, err := turn.Read(x.Plain.Bytes)
-	if err != nil {
-		return err
-	}
-	t := e.newTurn(x, request, []string{w.model}, discard{})
-	t.pulse = startPulse(t.out)
-	defer t.pulse.stop()
-	if err := t.openRoute(); err != nil {
-		return err
-	}
-	t.surveyThread()
-	prompt, _, err := toolbridge.Flatten(request, t.flattening())
-	if err != nil {
-		return err
-	}
-	t.limitOutput(1)
-	t.lessons.queue = nil // a turn must not wait behind it
-
+// readAhead sends the prompt as the thread's first turn will begin it, unless that turn has come meanwhile.
+func (j *job) readAhead(prompt *turn.Prompt) (turn.Outcome, error) {
+	w := j.warmUp
 	var overtaken bool
-	e.traffic.at(w.model, func(*lane) {
+	j.engine.traffic.at(w.model, func(*lane) {
 		overtaken = w.overtaken
-		w.holdsSlot = !overtaken && (slots > 1 || w.runsOn)
+		w.holdsSlot = !overtaken && (w.slots > 1 || w.runsOn)
 	})
 	if overtaken {
-		return nil
+		return turn.Outcome{}, nil
 	}
 	events := 0
-	_, err = t.send(prompt, func(turn.Event) {
+	return j.send(prompt, func(turn.Event) {
 		if events++; events > mostWarmUpEvents {
 			w.cancel()
 		}
 	})
-	return err
-}
-
-// limitOutput lowers the attempt's output limit, also where the user's body fields name one.
-func (t *routedTurn) limitOutput(tokens int) {
-	if t.target.OutputLimit == 0 || tokens < t.target.OutputLimit {
-		t.target.OutputLimit = tokens
-	}
-	t.target.Body = slices.Clone(t.target.Body)
-	for i, field := range t.target.Body {
-		if slices.Contains([]string{"max_tokens", "max_completion_tokens", "max_output_tokens"}, field.Name) {
-			t.target.Body[i].Value = strconv.AppendInt(nil, int64(t.target.OutputLimit), 10)
-		}
-	}
 }
