@@ -2,8 +2,9 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,18 +12,22 @@ import (
 	"github.com/spf13/cobra"
 
 	"codex-adapter/catalog"
-	"codex-adapter/internal/app/detach"
 	"codex-adapter/internal/app/install"
+	"codex-adapter/internal/codexwords"
+	"codex-adapter/internal/display"
 	"codex-adapter/internal/journal"
 	"codex-adapter/internal/threads"
 )
 
-const listedThreads = 20
+const (
+	listedThreads = 20
+	longestTitle  = 60 // characters
+)
 
 func threadsCommand() *cobra.Command {
 	cmd := report(&cobra.Command{
 		Use:   "threads [N]",
-		Short: "List recent threads with their models and cost, or hand one to GPT",
+		Short: "List recent threads with their titles, models and cost, or hand one to GPT",
 		Example: `  codex-adapter threads                 the last 20
   codex-adapter threads allow-gpt ID    let a routed thread go to GPT
   codex-adapter threads detach --all    make threads work without the adapter`,
@@ -32,10 +37,15 @@ func threadsCommand() *cobra.Command {
 	return cmd
 }
 
-// listedThread is a row of the list.
+// listedThread is a row of the list. Its sums and models include those of its sub-agents.
 type listedThread struct {
 	journal.Thread
+	SubAgents  int  `json:"sub_agents,omitempty"`
 	GPTAllowed bool `json:"gpt_allowed,omitempty"`
+
+	// These are read from Codex's files, and are empty if it has none for the thread.
+	Title  string `json:"title,omitempty"`
+	Folder string `json:"folder,omitempty"`
 }
 
 func listThreads(s session) error {
@@ -47,21 +57,16 @@ func listThreads(s session) error {
 	if err != nil {
 		return err
 	}
-	known, list := openThreads(s.Installation), []listedThread{}
-	rows := [][]cell{cells(bold, "THREAD", "LAST TURN", "TURNS", "COST", "MODELS")}
-	for _, thread := range recent[:min(n, len(recent))] {
-		record, _ := known.Record(thread.ID)
+	known, files := openThreads(s.Installation), threads.NewIndex(s.Home)
+	list := withSubAgents(recent, files.Root)
+	list = list[:min(n, len(list))]
+	for _, thread := range list {
 		if len(thread.Models) == 0 { // the journal has only turns that were kept from GPT
 			thread.Models = []string{cmp.Or(known.Standing(thread.ID, "").Model, "unknown")}
 		}
-		allowed := record.Allowed && record.Handed.IsZero()
-		list = append(list, listedThread{thread, allowed})
-		row := []cell{{thread.ID, dim}, {text: thread.Last.Local().Format("Jan 02 15:04")}, {text: strconv.Itoa(thread.Turns)},
-			{text: thread.Price()}, {text: strings.Join(thread.Models, ", ")}}
-		if allowed {
-			row = append(row, cell{"GPT allowed", yellow})
-		}
-		rows = append(rows, row)
+		record, _ := known.Record(thread.ID)
+		thread.GPTAllowed = record.Allowed && record.Handed.IsZero()
+		thread.Title, thread.Folder = s.shorten(files.Title(thread.ID), longestTitle), files.Folder(thread.ID)
 	}
 	switch {
 	case s.asJSON:
@@ -69,9 +74,70 @@ func listThreads(s session) error {
 	case len(list) == 0:
 		s.say(noTurns)
 	default:
-		s.table(rows)
+		s.table(threadRows(list))
 	}
 	return nil
+}
+
+// withSubAgents adds each sub-agent to the user's thread for which it worked. The thread used last stays first.
+func withSubAgents(recent []journal.Thread, rootOf func(id string) string) []*listedThread {
+	list, byID := []*listedThread{}, map[string]*listedThread{}
+	for _, thread := range recent {
+		id := rootOf(thread.ID)
+		root := byID[id]
+		if root == nil {
+			root = &listedThread{Thread: journal.Thread{ID: id, Last: thread.Last}}
+			list, byID[id] = append(list, root), root
+		}
+		root.Add(&thread.Sum)
+		first, rest := thread.Models, root.Models // the thread's own models come before its sub-agents'
+		if thread.ID == id {
+			root.Purpose = thread.Purpose
+		} else {
+			root.SubAgents++
+			first, rest = rest, first
+		}
+		root.Models = slices.Concat(first, slices.DeleteFunc(slices.Clone(rest), func(model string) bool { return slices.Contains(first, model) }))
+	}
+	return list
+}
+
+func threadRows(list []*listedThread) [][]cell {
+	rows := [][]cell{cells(bold, "THREAD", "LAST USED", "REQUESTS", "COST", "MODELS", "FOLDER", "TITLE")}
+	for _, thread := range list {
+		models := strings.Join(thread.Models, ", ")
+		if thread.SubAgents > 0 {
+			models += " (" + display.Many(thread.SubAgents, "sub-agent") + ")"
+		}
+		row := []cell{
+			{thread.ID, dim}, {text: thread.Last.Local().Format("Jan 02 15:04")}, {text: strconv.Itoa(thread.Turns)}, {text: thread.Price()},
+			{text: models}, {text: cmp.Or(withTilde(thread.Folder), "-")}, {text: cmp.Or(thread.Title, "-")},
+		}
+		if thread.GPTAllowed {
+			row = append(row, cell{"GPT allowed", yellow})
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// shorten makes outside text one line of at most limit characters. It redacts first, since a cut could leave part of a secret.
+func (o output) shorten(text string, limit int) string {
+	letters := []rune(display.Words(o.clean(text)))
+	if len(letters) <= limit {
+		return string(letters)
+	}
+	return strings.TrimSpace(string(letters[:limit-1])) + "…"
+}
+
+// withTilde writes the user's home folder as "~".
+func withTilde(path string) string {
+	if home, err := os.UserHomeDir(); err == nil {
+		if below, err := filepath.Rel(home, path); err == nil && filepath.IsLocal(below) {
+			return filepath.Join("~", below)
+		}
+	}
+	return path
 }
 
 func recentThreads(in *install.Installation) ([]journal.Thread, error) {
@@ -81,7 +147,7 @@ func recentThreads(in *install.Installation) ([]journal.Thread, error) {
 	}
 	// Codex also makes a thread for each title, approval review and round of memories, which nobody opens again.
 	return slices.DeleteFunc(history.Threads(journal.Filter{}), func(thread journal.Thread) bool {
-		return slices.Contains([]string{"title", "guardian_review", "memory_consolidation"}, thread.Purpose)
+		return slices.Contains([]string{"title", codexwords.SourceReviewer, codexwords.SourceMemories}, thread.Purpose)
 	}), nil
 }
 
@@ -124,57 +190,4 @@ or to OpenAI's voice, until you run this. It lasts until the thread comes back f
 		s.say("Thread %s may now go to GPT. OpenAI gets its whole history at its next GPT turn.", id)
 		return nil
 	})
-}
-
-func detachCommand() *cobra.Command {
-	var all bool
-	cmd := command(&cobra.Command{
-		Use:   "detach {ID | --all}",
-		Short: "Make threads resumable with plain Codex, on GPT",
-		Long: `Takes what only the adapter can read out of Codex's session files, and moves the threads to GPT.
-OpenAI gets a detached thread's whole history at its next turn. The old files are kept.`,
-		Example:           "  codex-adapter threads detach 01a2d76e-853d\n  codex-adapter threads detach --all",
-		Args:              takes(0, 1, "a thread's id, or --all"),
-		ValidArgsFunction: completeFirst(recentThreadIDs),
-	}, func(s session) error {
-		if all == (len(s.args) == 1) {
-			return errors.New("detach takes a thread's id, or --all")
-		}
-		detacher := detach.New(s.Home, s.Settings)
-		defer detacher.Close()
-		if all {
-			return detachThreads(s, detacher, detacher.Attached(s.ctx))
-		}
-		id, err := openThreads(s.Installation).Resolve(s.args[0])
-		if err != nil {
-			return err
-		}
-		return detachThreads(s, detacher, []string{id})
-	})
-	cmd.Flags().BoolVar(&all, "all", false, "detach every thread that needs the adapter")
-	return cmd
-}
-
-func detachThreads(s session, detacher *detach.Detacher, ids []string) (failure error) {
-	detached := 0
-	for _, id := range ids {
-		switch changed, err := detacher.Detach(s.ctx, id); {
-		case err != nil:
-			s.notes.say("codex-adapter: %s is not detached: %v", id, err)
-			failure = exitStatus(1)
-		case changed:
-			s.say("Detached %s.", id)
-			detached++
-		default:
-			s.say("%s does not need the adapter.", id)
-		}
-	}
-	if len(ids) == 0 {
-		s.say("No thread needs the adapter.")
-	}
-	if detached > 0 {
-		s.say("A detached thread resumes on GPT, which hands its whole history to OpenAI at its next turn.")
-		s.say("Any session file that was edited is kept as it was in %s.", detach.Backups(s.Home))
-	}
-	return failure
 }

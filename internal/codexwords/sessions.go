@@ -27,6 +27,9 @@ const (
 	LineCompacted = "compacted"
 )
 
+// LineOrdinal is the field that numbers a thread's lines.
+const LineOrdinal = "ordinal"
+
 // The paths of fields in the payload of LineMeta.
 const (
 	MetaDirectory   = "cwd"
@@ -34,6 +37,7 @@ const (
 	MetaFirstModel  = "base_instructions.provenance.model"
 	MetaForkedFrom  = "forked_from_id"
 	MetaSubagent    = "source.subagent"
+	MetaParent      = "parent_thread_id" // of a sub-agent
 	MetaHistoryMode = "history_mode"
 	MetaBase        = "history_base" // names the file that this one continues
 	MetaBaseThread  = "history_base.thread_id"
@@ -77,4 +81,11 @@ const (
 	ItemAgentMessage  = "AgentMessage"
 	EventUserMessage  = "user_message"
 	EventAgentMessage = "agent_message"
+)
+
+// NamesFile, in the Codex home, gains a JSON line whenever a thread gets a title. The last line for a thread counts.
+const (
+	NamesFile   = "session_index.jsonl"
+	NamesThread = "id"
+	NamesTitle  = "thread_name"
 )

@@ -75,6 +75,9 @@ func TestMarkersStayWhereTheyBelong(t *testing.T) {
 			if ran[args[0]] = true; args[0] == "dashboard" {
 				output = strings.ReplaceAll(output, adminToken, "") // its link is the one place for the token
 			}
+			if args[0] == "threads" { // it shows first prompts, which it reads from Codex's files
+				output = strings.NewReplacer(routedPrompt, "", gptPrompt, "").Replace(output)
+			}
 			look("the output of "+line, output)
 		}
 	}

@@ -2,6 +2,7 @@ package journeys
 
 import (
 	"bytes"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -78,7 +79,7 @@ func TestDetachedThreadsResumeWithPlainCodex(t *testing.T) {
 	wantNotIn(t, "GPT's request", string(w.ChatGPT.Turns()[asked].Body), "A private thought")
 
 	report := w.MustRun("threads", "detach", "--all").Stdout
-	wantIn(t, "the report", report, "Detached "+thread.ID, "Detached "+archived.ID)
+	wantIn(t, "the report", report, thread.ID+"  "+privatePrompt, archived.ID+"  An old question.", "Detached 2 threads.")
 	wantNotIn(t, "the report", report, fork, native.ID)
 	wantIn(t, "GPT's request", wantResumesOnGPT(t, w, thread.ID), "A \"summary\"\nof it.")
 	wantIn(t, "a second run", w.MustRun("threads", "detach", "--all").Stdout, "No thread needs the adapter")
@@ -91,6 +92,34 @@ func TestDetachedThreadsResumeWithPlainCodex(t *testing.T) {
 	if len(backups) == 0 || w.Read(backups[0]) != before || w.Read(untouched) != nativeBefore {
 		t.Errorf("the backups %q differ from the old file, or GPT's thread was edited", backups)
 	}
+}
+
+// Codex files another proxy's threads just like the adapter's, and that proxy may even use the same ids.
+func TestDetachLeavesAnotherToolsThreadAlone(t *testing.T) {
+	w := twoSides(t)
+	w.ChatGPT.AddModel(fake.Small)
+	foreign := w.Exec(w.Direct(), "-m", fake.Small, "A question for another tool.").Thread
+	w.Up()
+	w.Runtime.Reply(fake.HTTPError(http.StatusBadRequest, `{"error":{"message":"Not today."}}`))
+	w.Exec("resume", foreign, "-m", fake.Small, "Go on.").WantFailure("Not today.") // the adapter now has a record of it
+	server := w.AppServer()
+	served := server.Thread(fake.Small) // its answers hold no envelope
+	served.Ask(privatePrompt).Want(routedAnswer)
+	server.Request("thread/name/set", harness.Params{"threadId": served.ID, "name": "Wombat \x1b[31mburrows"})
+	server.Close()
+	path := sessionFile(t, w, foreign)
+	before := w.Read(path)
+
+	if result := w.Run("threads", "detach", foreign); result.Code == 0 || !strings.Contains(result.Stderr, "never served") {
+		t.Errorf("naming the other tool's thread gave %+v", result)
+	}
+	wantIn(t, "uninstall's report", w.MustRun("uninstall", "--purge").Stdout, "adapter: 1.")
+	report := w.MustRun("threads", "detach", "--all").Stdout
+	wantIn(t, "the report", report, "Detaching 1 thread:\n  "+served.ID+"  Wombat [31mburrows\nDetached "+served.ID)
+	if w.Read(path) != before {
+		t.Error("the other tool's thread was edited")
+	}
+	wantIn(t, "GPT's request", wantResumesOnGPT(t, w, served.ID), privatePrompt)
 }
 
 func TestDetachedLoginFreeThreadResumes(t *testing.T) {

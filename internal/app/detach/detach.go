@@ -1,38 +1,31 @@
 // Package detach makes threads resumable with plain Codex, on GPT.
 //
-// Two things tie a thread to the adapter: envelopes in its history, which OpenAI refuses, and the routed model or the
-// provider on which Codex resumes it. rewrite.go changes both in the session files, and index.go has Codex read them
-// again. Either step can be repeated, so a run that was killed is finished by the next.
+// survey.go finds the threads. Two things tie a thread to the adapter: envelopes in its history, which OpenAI
+// refuses, and the routed model or the provider on which Codex resumes it. rewrite.go changes both in the session
+// files, and index.go has Codex read them again. Either step can be repeated, so a run that was killed is finished
+// by the next.
 package detach
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"os"
 	"slices"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"codex-adapter/catalog"
-	"codex-adapter/configtoml"
 	"codex-adapter/internal/codex"
 	"codex-adapter/internal/settings"
 	"codex-adapter/internal/threads"
-	"codex-adapter/internal/turn"
 )
-
-const builtInProvider = "openai"
 
 // Detacher detaches the threads of one home. The caller must close it.
 type Detacher struct {
 	home     settings.Home
 	settings settings.Settings
 	models   *catalog.Catalog
+	records  *threads.Threads
+	files    *threads.Index
 	surveys  map[stretch]survey
 
 	// These are set when the first thread needs them.
@@ -42,7 +35,11 @@ type Detacher struct {
 
 // New returns a Detacher. It changes nothing yet.
 func New(home settings.Home, s settings.Settings) *Detacher {
-	return &Detacher{home: home, settings: s, models: catalog.Open(home, s, nil), surveys: map[stretch]survey{}}
+	models := catalog.Open(home, s, nil)
+	return &Detacher{
+		home: home, settings: s, models: models,
+		records: threads.Open(home, models.Native), files: threads.NewIndex(home), surveys: map[stretch]survey{},
+	}
 }
 
 // Backups is the folder that holds session files as they were before.
@@ -55,66 +52,93 @@ func Count(home settings.Home, s settings.Settings) (n int, complete bool) {
 	return len(New(home, s).Attached(ctx)), ctx.Err() == nil
 }
 
-// Attached returns the ids of the threads that need the adapter, oldest first.
-func (d *Detacher) Attached(ctx context.Context) (ids []string) {
-	seen := map[string]bool{}
-	for file := range threads.Files(d.home) {
+// Thread is a thread that may be detached.
+type Thread struct {
+	ID string
+
+	// Detach sets these.
+	Changed bool  // the thread needed detaching
+	Err     error // why it is not detached
+
+	file     threads.File
+	searched bool // a search of Codex's has found it since its file was edited
+}
+
+// Attached returns the threads that the adapter served and that still need it, oldest first.
+func (d *Detacher) Attached(ctx context.Context) (attached []*Thread) {
+	for _, file := range slices.Backward(d.files.Newest) {
 		if ctx.Err() != nil {
 			break
 		}
-		if !seen[file.Thread] {
-			seen[file.Thread] = true
-			// A file that cannot be read to its end is listed if its start shows the need, and Detach then says why not.
-			if parts, _ := d.history(file); d.isAttached(parts) {
-				ids = append(ids, file.Thread)
-			}
+		// A file that cannot be read to its end is listed if its start shows the need, and Detach then says why not.
+		if parts, _ := d.history(file); d.isAttached(parts) && d.wasServed(parts) {
+			attached = append(attached, &Thread{ID: file.Thread, file: file})
 		}
 	}
-	slices.Reverse(ids)
-	return ids
+	return attached
 }
 
-// Detach detaches one thread, and reports whether it needed that.
-func (d *Detacher) Detach(ctx context.Context, id string) (changed bool, err error) {
-	file, found := threads.FindFile(d.home, id)
+// Find returns the thread with this id. It refuses one that needs some other tool, and not the adapter.
+func (d *Detacher) Find(id string) (*Thread, error) {
+	file, found := d.files.File(id)
 	if !found {
-		return false, errors.New("this Codex home has no session file for it")
+		return nil, fmt.Errorf("this Codex home has no session file for thread %s", id)
+	}
+	if parts, err := d.history(file); err == nil && d.isAttached(parts) && !d.wasServed(parts) {
+		return nil, fmt.Errorf("thread %s uses %.80s, but the adapter never served it, so nothing was changed; "+
+			"to move it to GPT, resume it and pick a model with /model", id, parts[0].model)
+	}
+	return &Thread{ID: id, file: file}, nil
+}
+
+// Title returns a thread's title, as Codex shows it.
+func (d *Detacher) Title(thread *Thread) string { return d.files.Title(thread.ID) }
+
+// Detach detaches the threads, and notes the outcome in each. It edits all session files first, so that Codex can
+// then read them again in one pass.
+func (d *Detacher) Detach(ctx context.Context, all ...*Thread) {
+	var moved []*Thread
+	for _, thread := range all {
+		var tied bool
+		if tied, thread.Err = d.release(ctx, thread); tied && thread.Err == nil {
+			moved = append(moved, thread)
+		}
+	}
+	d.reindex(moved)
+}
+
+// release edits a thread's files and its record. It reports whether the thread was moved to GPT, which Codex's index
+// has yet to follow.
+func (d *Detacher) release(ctx context.Context, thread *Thread) (tied bool, err error) {
+	if ctx.Err() != nil {
+		return false, errors.New("the command was interrupted; run it again")
 	}
 	clear(d.surveys) // an earlier thread may have shared a file with this one
-	parts, err := d.history(file)
+	parts, err := d.history(thread.file)
 	if err != nil {
 		return false, err
 	}
-	if !d.isAttached(parts) {
-		// Plain Codex can resume it as it is, but an adapter may still be keeping it from GPT.
-		if !threads.Open(d.home, d.models.Native).Standing(id, "").Routed {
-			return false, nil
-		}
-		return true, d.handOver(id)
-	}
-	tied := d.isTied(parts[0])
-	if tied {
+	if tied = d.isTied(parts[0]); tied {
 		if err := d.startCodex(ctx); err != nil { // first, so that nothing changes if Codex is missing
 			return false, err
 		}
 	}
-	if err := d.rewrite(parts, tied); err != nil {
-		return false, err
-	}
-	if tied {
-		if err := d.reindex(file); err != nil {
+	if d.isAttached(parts) {
+		if err := d.rewrite(parts, tied); err != nil {
 			return false, err
 		}
+	} else if !d.records.Standing(thread.ID, "").Routed {
+		return false, nil // plain Codex can resume it as it is, and no adapter is keeping it from GPT
 	}
-	return true, d.handOver(id)
+	thread.Changed = true
+	return tied, d.handOver(thread.ID)
 }
 
 // handOver tells an adapter that still runs to let the thread through.
 func (d *Detacher) handOver(id string) (err error) {
-	known := threads.Open(d.home, d.models.Native)
-	known.OnError = func(failure error) { err = failure }
-	known.Change(id, func(record *threads.Record) { *record = threads.Record{Model: record.Model, Handed: time.Now()} })
-	known.Close()
+	d.records.OnError = func(failure error) { err = failure }
+	d.records.Change(id, func(record *threads.Record) { *record = threads.Record{Model: record.Model, Handed: time.Now()} })
+	d.records.Close()
 	return err
 }
 
@@ -123,102 +147,4 @@ func (d *Detacher) Close() {
 	if d.codex != nil {
 		d.codex.Close()
 	}
-}
-
-// stretch is the start of a session file. A fork inherits that much of another thread's.
-type stretch struct {
-	file threads.File
-	end  int64
-}
-
-// survey is what matters here of a stretch.
-type survey struct {
-	stretch
-	sealed          bool   // it holds envelopes
-	model, provider string // as last set
-	isAgent         bool   // it is a sub-agent's, which only its parent resumes
-
-	basePart string // the file that it continues, if any
-	baseEnd  int64
-	err      error
-}
-
-func (d *Detacher) isAttached(parts []survey) bool {
-	return d.isTied(parts[0]) || slices.ContainsFunc(parts, func(part survey) bool { return part.sealed })
-}
-
-// isTied reports whether Codex would resume the thread on a model or provider that only the adapter serves.
-func (d *Detacher) isTied(own survey) bool {
-	isRouted := own.provider == builtInProvider && own.model != "" && !d.models.Native(own.model)
-	_, err := os.Stat(d.unfinished(own.file.Thread))
-	return err == nil || !own.isAgent && (isRouted || own.provider == configtoml.ProviderID)
-}
-
-// history surveys a thread's own file, and then each stretch that it inherits. It always returns the first.
-func (d *Detacher) history(file threads.File) ([]survey, error) {
-	parts := []survey{d.survey(stretch{file, math.MaxInt64})}
-	for {
-		last := parts[len(parts)-1]
-		if last.err != nil || last.basePart == "" {
-			return parts, last.err
-		}
-		base, found := threads.FindPart(d.home, last.basePart)
-		if !found || len(parts) > threads.MaxForks {
-			return parts, fmt.Errorf("%s continues a session file that is missing", last.file.Path)
-		}
-		parts = append(parts, d.survey(stretch{base, last.baseEnd}))
-	}
-}
-
-func (d *Detacher) survey(of stretch) survey {
-	s, known := d.surveys[of]
-	if known {
-		return s
-	}
-	s.stretch = of
-	first := true
-	err := of.file.EachLine(of.end, func(line []byte) bool {
-		switch kind := gjson.GetBytes(line, "type").Str; {
-		case first:
-			first = false
-			s.readOrigin(kind, gjson.GetBytes(line, "payload"))
-		case kind == "turn_context":
-			s.model = gjson.GetBytes(line, "payload.model").Str
-		case threads.IsSettings(line):
-			applied := gjson.GetBytes(line, "payload.thread_settings")
-			s.model, s.provider = applied.Get("model").Str, cmp.Or(applied.Get("model_provider_id").Str, s.provider)
-		}
-		s.sealed = s.sealed || holdsEnvelope(line)
-		return true
-	})
-	s.err = cmp.Or(s.err, err)
-	d.surveys[of] = s
-	return s
-}
-
-func (s *survey) readOrigin(kind string, meta gjson.Result) {
-	if kind != "session_meta" || !slices.Contains([]string{"", "legacy", "paginated"}, meta.Get("history_mode").Str) {
-		s.err = unknownFormat(s.file, 1)
-	}
-	s.provider = cmp.Or(meta.Get("model_provider").Str, builtInProvider)
-	s.isAgent = meta.Get("source.subagent").Exists()
-	s.basePart, s.baseEnd = meta.Get("history_base.thread_id").Str, cmp.Or(meta.Get("history_base.end_byte_offset").Int(), math.MaxInt64)
-}
-
-// holdsEnvelope ignores one that a message only quotes, where the quotes around it are escaped.
-func holdsEnvelope(text []byte) bool {
-	if !turn.HasEnvelope(text) {
-		return false
-	}
-	for found := true; found; {
-		_, text, found = bytes.Cut(text, []byte(`"encrypted_content":`))
-		if value, isString := bytes.CutPrefix(bytes.TrimLeft(text, " "), []byte(`"`)); isString && turn.IsEnvelope(value) {
-			return true
-		}
-	}
-	return false
-}
-
-func unknownFormat(file threads.File, line int) error {
-	return fmt.Errorf("%s:%d is in a format that this codex-adapter does not know, so nothing was changed; upgrade codex-adapter", file.Path, line)
 }

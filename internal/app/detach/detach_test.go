@@ -37,6 +37,44 @@ func homeWith(t *testing.T, suffix string, content []byte) (home settings.Home, 
 	return home, path
 }
 
+func detachOne(t *testing.T, home settings.Home) *Thread {
+	t.Helper()
+	d := New(home, settings.Settings{})
+	thread, err := d.Find("a")
+	if err != nil {
+		t.Fatal(err)
+	}
+	d.Detach(t.Context(), thread)
+	return thread
+}
+
+func TestOnlyServedThreadsAreAttached(t *testing.T) {
+	const routedTurn = `{"type":"turn_context","payload":{"model":"lab/coder"}}` + "\n"
+	usage := func(fields string) string { return `{"type":"token_usage_record","payload":{` + fields + "}}\n" }
+	for name, c := range map[string]struct {
+		content string
+		served  bool
+	}{
+		"an envelope":             {origin + routedTurn + reasoning, true},
+		"an answer of ours":       {origin + routedTurn + usage(`"response_id":""`), true},
+		"our provider":            {strings.Replace(origin, "openai", "codex-adapter", 1) + routedTurn, true},
+		"another tool's answer":   {origin + routedTurn + usage(`"response_id":"resp_1"`), false},
+		"an answer without an id": {origin + routedTurn + usage(""), false},
+		"no answer":               {origin + routedTurn, false},
+	} {
+		home, _ := homeWith(t, ".jsonl", []byte(c.content))
+		fork := strings.Replace(origin, `"history_mode"`, `"history_base":{"thread_id":"a"},"history_mode"`, 1) + routedTurn
+		if err := os.WriteFile(filepath.Join(string(home), "sessions", "rollout-2026-01-01T11-00-00-b.jsonl"), []byte(fork), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		d := New(home, settings.Settings{})
+		_, err := d.Find("b")
+		if n := len(d.Attached(t.Context())); c.served && (n != 2 || err != nil) || !c.served && (n != 0 || !strings.Contains(fmt.Sprint(err), "never served")) {
+			t.Errorf("%s: of a thread and its fork, %d are attached, and finding the fork gives %v", name, n, err)
+		}
+	}
+}
+
 func TestSummaryBecomesTextOfTheSameLength(t *testing.T) {
 	if flag.Lookup("rapid.seed").Value.String() == "0" {
 		_ = flag.Set("rapid.seed", "1")
@@ -62,7 +100,7 @@ func TestUnknownFormatIsLeftAlone(t *testing.T) {
 		"a newer envelope":   origin + reasoning + itemLine(sealedItem("compaction", turn.Text("~codex-adapter~2~abc"))),
 	} {
 		home, path := homeWith(t, ".jsonl", []byte(content))
-		_, err := New(home, settings.Settings{}).Detach(t.Context(), "a")
+		err := detachOne(t, home).Err
 		if now, _ := os.ReadFile(path); !strings.Contains(fmt.Sprint(err), "format") || string(now) != content {
 			t.Errorf("%s: the error is %v, and the file is %s", name, err, now)
 		}
@@ -76,8 +114,8 @@ func TestPackedAndTornFilesAreDetached(t *testing.T) {
 	if n, complete := Count(home, settings.Settings{}); n != 1 || !complete {
 		t.Errorf("counted %d threads", n)
 	}
-	if changed, err := New(home, settings.Settings{}).Detach(t.Context(), "a"); !changed || err != nil {
-		t.Fatal(changed, err)
+	if thread := detachOne(t, home); !thread.Changed || thread.Err != nil {
+		t.Fatal(thread.Changed, thread.Err)
 	}
 	packed, _ := os.ReadFile(path)
 	after, err := zstd.DecodeTo(nil, packed)

@@ -19,6 +19,7 @@ import (
 	"github.com/tidwall/sjson"
 
 	"codex-adapter/configtoml"
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/rawjson"
 	"codex-adapter/internal/safefile"
 	"codex-adapter/internal/threads"
@@ -126,28 +127,29 @@ func moveToGPT(text []byte, gpt string) ([]byte, error) {
 		switch kind := gjson.GetBytes(line, "type").Str; {
 		case !gjson.ValidBytes(line):
 			continue
-		case kind == "session_meta":
-			ours, builtIn := `"model_provider":"`+configtoml.ProviderID+`"`, `"model_provider":"`+builtInProvider+`"`
+		case kind == codexwords.LineMeta:
+			const key = `"` + codexwords.MetaProvider + `":"`
+			ours, builtIn := key+configtoml.ProviderID+`"`, key+codexwords.BuiltInProvider+`"`
 			copy(line, strings.Replace(string(line), ours, fmt.Sprintf("%-*s", len(ours), builtIn), 1))
-		case kind == "turn_context":
+		case kind == codexwords.LineTurn:
 			turnContext = line
 		case threads.IsSettings(line):
 			settings = line
 		}
-		ordinal = gjson.GetBytes(line, "ordinal")
+		ordinal = gjson.GetBytes(line, codexwords.LineOrdinal)
 	}
-	line, at, effort := settings, "payload.thread_settings.", "reasoning_effort"
+	line, at, model, effort := settings, "payload."+codexwords.Settings+".", codexwords.SettingsModel, codexwords.SettingsEffort
 	if settings == nil { // an older Codex wrote none
-		line, at, effort = turnContext, "payload.", "effort"
+		line, at, model, effort = turnContext, "payload.", codexwords.TurnModel, codexwords.TurnEffort
 	}
 	if line == nil {
 		return text, nil
 	}
 	// The routed model's effort may be one that GPT does not have.
 	changes := [][2]string{
-		{at + "model", turn.Quote(gpt)}, {at + "collaboration_mode.settings.model", turn.Quote(gpt)},
-		{at + effort, "null"}, {at + "collaboration_mode.settings.reasoning_effort", "null"},
-		{at + "model_provider_id", turn.Quote(builtInProvider)}, {"ordinal", strconv.FormatInt(ordinal.Int()+1, 10)},
+		{at + model, turn.Quote(gpt)}, {at + codexwords.ModeModel, turn.Quote(gpt)},
+		{at + effort, "null"}, {at + codexwords.ModeEffort, "null"},
+		{at + codexwords.SettingsProvider, turn.Quote(codexwords.BuiltInProvider)}, {codexwords.LineOrdinal, strconv.FormatInt(ordinal.Int()+1, 10)},
 	}
 	added := strings.TrimSpace(string(line))
 	for _, change := range changes {
@@ -166,12 +168,12 @@ func moveToGPT(text []byte, gpt string) ([]byte, error) {
 
 // lockThread takes the lock that Codex holds while it has a thread open.
 func (d *Detacher) lockThread(id string) (unlock func(), err error) {
-	dir := filepath.Join(string(d.home), "thread-writer-locks")
+	dir := filepath.Join(string(d.home), codexwords.LocksFolder)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
 	// Codex deletes unheld lock files under this lock, and a lock on a deleted file would keep nobody out.
-	coordination := flock.New(filepath.Join(dir, ".coordination.lock"))
+	coordination := flock.New(filepath.Join(dir, codexwords.LocksGuard))
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	if _, err := coordination.TryRLockContext(ctx, 10*time.Millisecond); err != nil {
@@ -195,7 +197,7 @@ func rewriteLine(line []byte) bool {
 		copy(line, strings.ReplaceAll(string(line), `"encrypted_content":`, `"abandoned_content":`))
 		return true
 	}
-	if kind := gjson.GetBytes(line, "type").Str; kind != "response_item" && kind != "compacted" {
+	if kind := gjson.GetBytes(line, "type").Str; kind != codexwords.LineItem && kind != codexwords.LineCompacted {
 		return false
 	}
 	lowered, err := lowerItems(string(line))
