@@ -105,7 +105,7 @@ func (h *history) addItem(item *turn.Item, position int) {
 }
 
 func (h *history) addMessage(item *turn.Item) {
-	role := turn.RoleUser
+	role, fromUser := turn.RoleUser, item.FromUser()
 	if item.Role == turn.RoleAssistant {
 		role = turn.RoleAssistant
 	}
@@ -113,6 +113,7 @@ func (h *history) addMessage(item *turn.Item) {
 		if part.Type == turn.PartText && (item.Role == turn.RoleDeveloper || item.Role == turn.RoleSystem) {
 			h.addInstruction(part)
 		} else if block, ok := h.content(part, role); ok {
+			block.FromUser = fromUser
 			h.say(role, block)
 		}
 	}

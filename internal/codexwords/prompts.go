@@ -5,6 +5,7 @@ const (
 	LabelsHolder = "internal_chat_message_metadata_passthrough"
 	LabelsKey    = "content_item_kinds"
 
+	LabelUserPrefix       = "user." // begins the label of whatever the user wrote or attached
 	LabelUserText         = "user.text"
 	LabelBaseInstructions = "model.base_instructions"
 	LabelModelSwitch      = "model_switch.instructions"

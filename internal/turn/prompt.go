@@ -40,8 +40,9 @@ const (
 
 // Block is one piece of a Message.
 type Block struct {
-	Type BlockType
-	Text Text
+	Type     BlockType
+	FromUser bool // it is part of a message that the user wrote, and no note of Codex's or the adapter's
+	Text     Text
 
 	// CallID and Name belong to calls and results. Both match [A-Za-z0-9_-]{1,64}, so they need no escaping,
 	// and no two calls of a prompt share an id.

@@ -163,7 +163,7 @@ func (item *Item) read(s *scanner) {
 			item.Tools = s.container()
 		case key == "encrypted_content":
 			item.Sealed = s.text()
-		case key == codexwords.LabelsHolder && item.needsLabels():
+		case key == codexwords.LabelsHolder && item.Role != RoleAssistant:
 			labels = readLabels(s)
 		default:
 			s.skip()
@@ -173,15 +173,8 @@ func (item *Item) read(s *scanner) {
 		item.Type = ItemMessage
 	}
 	for i := range min(len(labels), len(item.Parts)) {
-		item.Parts[i].Label = labels[i].String()
+		item.Parts[i].Label = known(labels[i], commonLabels)
 	}
-}
-
-// needsLabels reports whether anything depends on a message's labels. In a user's message they tell Codex's own
-// description of the environment from text that only looks like one.
-func (item *Item) needsLabels() bool {
-	describesEnvironment := func(part Part) bool { return bytes.HasPrefix(part.Text.TrimStart(), []byte(codexwords.TagEnvironment)) }
-	return item.Role == RoleDeveloper || item.Role == RoleUser && (item.Parts == nil || slices.ContainsFunc(item.Parts, describesEnvironment))
 }
 
 func readParts(s *scanner) (parts []Part) {
@@ -273,6 +266,7 @@ func readTools(s *scanner, topLevel bool) (tools []Tool) {
 
 var (
 	commonItemTypes = []ItemType{ItemMessage, ItemFunctionCall, ItemFunctionOutput, ItemReasoning, ItemCustomCall, ItemCustomOutput}
+	commonLabels    = []string{codexwords.LabelUserText}
 	commonRoles     = []Role{RoleUser, RoleAssistant, RoleDeveloper}
 )
 

@@ -6,6 +6,13 @@
 // Text is never decoded on the way: it is a slice of the JSON that it came in.
 package turn
 
+import (
+	"slices"
+	"strings"
+
+	"codex-adapter/internal/codexwords"
+)
+
 // Request is one request of Codex's. It points into the bytes that it was read from.
 type Request struct {
 	Model        string
@@ -99,6 +106,15 @@ type Item struct {
 	Sealed Text
 }
 
+// FromUser reports whether the user wrote the item, or the agent that stands in the user's place. Codex sends notes of
+// its own in the user's role too, and tells them apart by their labels. A message without labels counts as the user's.
+func (item *Item) FromUser() bool {
+	usersPart := func(part Part) bool {
+		return part.Label == "" || strings.HasPrefix(part.Label, codexwords.LabelUserPrefix)
+	}
+	return item.Type == ItemAgentMessage || item.Role == RoleUser && slices.ContainsFunc(item.Parts, usersPart)
+}
+
 // PartType says what a Part holds.
 type PartType uint8
 
@@ -116,7 +132,6 @@ type Part struct {
 	Text Text
 
 	// Label is Codex's name for the part's purpose in a message, such as "model.base_instructions".
-	// It is read only where Item.needsLabels says so.
 	Label string
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/lazy"
 	"codex-adapter/internal/turn"
 	"codex-adapter/toolbridge"
@@ -16,6 +17,10 @@ const (
 	tellAtRepeat = 3 // the model is told once it has done the same this often
 	stopAtRepeat = 6
 	longestCycle = 4 // steps: a model may also go round between a few calls
+
+	tellAtStale = 10 // steps in a row that bring nothing new, in whatever order
+	stopAtStale = 20
+	lookBack    = 64 // steps
 
 	loopNote = "You have now made the same tool calls several times and got the same results each time. " +
 		"Another try will change nothing, and the turn will be stopped if you go on. Use the result that you have, try something different, " +
@@ -33,22 +38,44 @@ func (j *job) reportLoop(error) bool {
 
 // checkProgress refuses to send a prompt that ends in a loop. It reads only the thread, so a restart changes nothing.
 func checkProgress(prompt *turn.Prompt) error {
-	steps := lastSteps(prompt.Messages, stopAtRepeat*longestCycle)
+	steps := lastSteps(prompt.Messages, lookBack)
 	for cycle := 1; cycle <= longestCycle; cycle++ {
 		repeats := countRepeats(steps, cycle)
-		if repeats < tellAtRepeat || slices.ContainsFunc(steps[:cycle], step.polls) {
-			continue
+		if repeats >= tellAtRepeat && !slices.ContainsFunc(steps[:cycle], step.polls) {
+			return judgeLoop(steps[:repeats*cycle], repeats >= stopAtRepeat)
 		}
-		switch told := slices.ContainsFunc(steps[:repeats*cycle], step.endsInLoopNote); {
-		case !told:
-			return errRepeats
-		case repeats >= stopAtRepeat:
-			return turn.Faultf(turn.FaultPermanent, "the model called %s %d times with the same result, and went on when told so. "+
-				"Tell it what to do instead, or switch model", steps[0].calls[0].Name, repeats).Because(turn.CauseLoop)
-		}
-		return nil
+	}
+	if stale := countStale(steps); stale >= tellAtStale {
+		return judgeLoop(steps[:stale], stale >= stopAtStale)
 	}
 	return nil
+}
+
+// judgeLoop has the model warned of its loop once, and stops it if the loop goes on too long after that.
+func judgeLoop(loop []step, tooLong bool) error {
+	switch {
+	case !slices.ContainsFunc(loop, step.endsInLoopNote):
+		return errRepeats
+	case tooLong:
+		return turn.Faultf(turn.FaultPermanent, "the model called %s again and again with the same result, for %d steps, and kept repeating it after a warning. "+
+			"Tell it what to do instead, or switch model", loop[0].calls[0].Name, len(loop)).Because(turn.CauseLoop)
+	}
+	return nil
+}
+
+// countStale says how many of the latest steps in a row made only calls that had been made before, with the same results.
+func countStale(steps []step) int {
+	for n, latest := range steps {
+		for i := range latest.calls {
+			if !slices.ContainsFunc(steps[n+1:], func(earlier step) bool { return earlier.has(latest.calls[i], latest.results[i]) }) {
+				return n
+			}
+		}
+		if latest.polls() {
+			return n
+		}
+	}
+	return 0
 }
 
 // step is the calls of one answer, and the message that begins with their results.
@@ -72,10 +99,7 @@ func lastSteps(messages []turn.Message, n int) (steps []step) {
 
 func isCall(block turn.Block) bool { return block.Type == turn.BlockCall }
 
-// isUsersText tells the user's words from Codex's notes and ours, which are tagged.
-func isUsersText(block turn.Block) bool {
-	return block.Type == turn.BlockText && !bytes.HasPrefix(block.Text, []byte("<"))
-}
+func isUsersText(block turn.Block) bool { return block.FromUser }
 
 // countRepeats says how often in a row the latest steps, as many as make a cycle, have been taken.
 func countRepeats(steps []step, cycle int) int {
@@ -91,6 +115,16 @@ func (s step) equals(other step) bool {
 	return slices.EqualFunc(s.calls, other.calls, sameBlock) && slices.EqualFunc(s.results[:n], other.results[:n], sameBlock)
 }
 
+// has reports whether the step holds this call with this result.
+func (s step) has(call, result turn.Block) bool {
+	for i := range s.calls {
+		if sameBlock(s.calls[i], call) && sameBlock(s.results[i], result) {
+			return true
+		}
+	}
+	return false
+}
+
 func sameBlock(a, b turn.Block) bool {
 	return a.Name == b.Name && bytes.Equal(withoutTiming(a.Text), withoutTiming(b.Text)) && slices.EqualFunc(a.Content, b.Content, sameBlock)
 }
@@ -98,7 +132,7 @@ func sameBlock(a, b turn.Block) bool {
 // withoutTiming drops the first lines of a result of Codex's, up to the time that the call took, which always differ.
 func withoutTiming(text turn.Text) []byte {
 	const longestHead = 80
-	at := bytes.Index(text[:min(len(text), longestHead)], []byte("Wall time"))
+	at := bytes.Index(text[:min(len(text), longestHead)], []byte(codexwords.ResultWallTime))
 	if at < 0 {
 		return text
 	}
@@ -121,12 +155,12 @@ func (s step) polls() bool {
 	for i, call := range s.calls {
 		result := s.results[i].Content
 		switch {
-		case bytes.HasPrefix(result[0].Text, []byte("unsupported")) || bytes.HasPrefix(result[0].Text, []byte("failed to parse")):
-		case call.Name == "write_stdin":
-			if strings.TrimSpace(gjson.GetBytes(call.Object, "chars").Str) == "" && slices.ContainsFunc(result, saysRunning) {
+		case bytes.HasPrefix(result[0].Text, []byte(codexwords.ResultUnknownTool)) || bytes.HasPrefix(result[0].Text, []byte(codexwords.ResultBadCall)):
+		case call.Name == codexwords.ToolStdin:
+			if strings.TrimSpace(gjson.GetBytes(call.Object, codexwords.ArgChars).Str) == "" && slices.ContainsFunc(result, saysRunning) {
 				return true
 			}
-		case waitingTool().MatchString(call.Name), waitingCommand().MatchString(gjson.GetBytes(call.Object, "cmd").Str):
+		case waitingTool().MatchString(call.Name), waitingCommand().MatchString(gjson.GetBytes(call.Object, codexwords.ArgCommand).Str):
 			return true
 		}
 	}
@@ -135,5 +169,5 @@ func (s step) polls() bool {
 
 // saysRunning knows Codex's words for a process that has not ended, and those of the scripts that stand in for its tools.
 func saysRunning(result turn.Block) bool {
-	return bytes.Contains(result.Text, []byte("Process running")) || bytes.Contains(result.Text, []byte(toolbridge.StillRunning))
+	return bytes.Contains(result.Text, []byte(codexwords.ResultRunning)) || bytes.Contains(result.Text, []byte(toolbridge.StillRunning))
 }

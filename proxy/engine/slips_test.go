@@ -133,6 +133,10 @@ func TestSlipsAreBounded(t *testing.T) {
 	}
 }
 
+func labelled(text, label string) string {
+	return strings.TrimSuffix(message("user", text), "}") + `,"internal_chat_message_metadata_passthrough":{"content_item_kinds":["` + label + `"]}}`
+}
+
 func TestLoopIsToldAndThenStopped(t *testing.T) {
 	for name, test := range map[string]struct {
 		step     func(i int) string
@@ -141,7 +145,18 @@ func TestLoopIsToldAndThenStopped(t *testing.T) {
 		"one call":       {func(int) string { return ran("exec_command", `{"cmd":"ls"}`, "a.go") }, 3, 6},
 		"two by turns":   {func(i int) string { return ran("exec_command", `{"cmd":"cat `+"ab"[i%2:][:1]+`"}`, "x") }, 6, 12},
 		"a dead process": {func(int) string { return ran("write_stdin", `{"session_id":1}`, "Unknown process id 1") }, 3, 6},
-		"a new result":   {func(i int) string { return ran("exec_command", `{"cmd":"ls"}`, strings.Repeat("a", i)) }, 0, 0},
+		"a long round":   {func(i int) string { return ran("exec_command", `{"cmd":"cat `+"abcde"[i%5:][:1]+`"}`, "x") }, 15, 25},
+		"in no order": {func(i int) string {
+			return ran("exec_command", `{"cmd":"cat `+"-abcacbbcacabcbaabcbcaccbabcab"[i:][:1]+`"}`, "x")
+		}, 13, 23},
+		"a new call": {func(i int) string { return ran("exec_command", `{"cmd":"touch `+strings.Repeat("a", i)+`"}`, "") }, 0, 0},
+		"in the user's own tags": {func(i int) string {
+			return "," + labelled("<task>fix bug "+strings.Repeat("i", i)+"</task>", "user.text") + ran("exec_command", `{"cmd":"make test"}`, "ok")
+		}, 0, 0},
+		"between notes of Codex's": {func(int) string {
+			return "," + labelled("The folder has changed.", "environments.environment_context") + ran("exec_command", `{"cmd":"ls"}`, "a.go")
+		}, 3, 6},
+		"a new result": {func(i int) string { return ran("exec_command", `{"cmd":"ls"}`, strings.Repeat("a", i)) }, 0, 0},
 		"polling": {func(int) string {
 			return ran("write_stdin", `{"session_id":1,"chars":""}`, "Process running with session ID 1")
 		}, 0, 0},
@@ -159,7 +174,7 @@ func TestLoopIsToldAndThenStopped(t *testing.T) {
 		}, 0, 0},
 	} {
 		b, history, told, stopped := &bench{replies: slices.Repeat([]string{saysNothing}, 30)}, message("user", "hi"), 0, 0
-		for i := 1; i < 15 && stopped == 0; i++ {
+		for i := 1; i < 30 && stopped == 0; i++ {
 			history += test.step(i)
 			b.replies[len(b.bodies)] = calls("exec_command", `{"cmd":"ls"}`)
 			record, ending := b.run(t, history, "a", "b")

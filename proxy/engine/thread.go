@@ -103,13 +103,13 @@ func (t *thread) extend(sent []turn.JSON) error {
 // userJustWrote reports whether this is the first request since the user's last message.
 func (t *thread) userJustWrote() bool {
 	items := t.request.Items
-	return len(items) > 0 && items[len(items)-1].Role == turn.RoleUser
+	return len(items) > 0 && items[len(items)-1].FromUser()
 }
 
 // usersRequest returns the user's last message.
 func (t *thread) usersRequest() string {
 	for _, item := range slices.Backward(t.request.Items) {
-		if item.Role == turn.RoleUser && len(item.Parts) > 0 && item.Parts[len(item.Parts)-1].Type == turn.PartText {
+		if item.FromUser() && len(item.Parts) > 0 && item.Parts[len(item.Parts)-1].Type == turn.PartText {
 			return item.Parts[len(item.Parts)-1].Text.String()
 		}
 	}

@@ -49,12 +49,25 @@ func TestLoopIsToldAndStopped(t *testing.T) {
 	w := harness.New(t)
 	w.Runtime.Otherwise(func(*fake.Request) []fake.Step { return []fake.Step{fake.Call("exec_command", `{"cmd":"echo same"}`)} })
 	w.Up()
-	w.Exec("-m", fake.Alias, "Go.").WantFailure("6 times with the same result")
+	w.Exec("-m", fake.Alias, "Go.").WantFailure("with the same result, for 6 steps")
 	wantIn(t, "the fourth request", w.Runtime.Turn(3).Last().Text, "same results")
 	wantSameStart(t, w.Runtime.Turn(3), w.Runtime.Turn(4))
 	if n := len(w.Runtime.Turns()); n != 6 {
 		t.Errorf("the loop took %d requests", n)
 	}
+}
+
+func TestPromptsInTagsAreNoLoop(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	w.Up()
+	thread := w.AppServer().Thread(fake.Alias)
+	for i := range 8 {
+		w.Runtime.Reply(fake.Call("exec_command", `{"cmd":"echo same"}`))
+		w.Runtime.Reply(fake.Text("Tested."))
+		thread.Ask(fmt.Sprintf("<task>Check fix %d.</task>", i)).Want("Tested.")
+	}
+	wantNotIn(t, "the journal", w.MustRun("requests", "--json").Stdout, "loop")
 }
 
 func TestRefusedPartsHeal(t *testing.T) {
