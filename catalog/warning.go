@@ -87,7 +87,7 @@ func checkFacts(r *Route, warn warner) {
 		warn("no-tools", r.Provider.Name+" says that this cannot call tools, without which Codex can do no work", "pick another model")
 	}
 	if r.Price == nil && r.Provider.DailyBudget > 0 {
-		warn("price-unknown", "the price is unknown, so the daily budget counts only costs that "+r.Provider.Name+" reports",
+		warn("price-unknown", "the price is unknown, so the daily budget of "+r.Provider.Name+" refuses this model",
 			fmt.Sprintf(`run "codex-adapter models set %s input_price=DOLLARS output_price=DOLLARS"`, r.ID))
 	}
 }

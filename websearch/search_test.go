@@ -260,16 +260,10 @@ func TestRepeatsAreAnsweredFromTheFirst(t *testing.T) {
 		query    string
 		requests int
 	}{{"This  Turn", 0}, {"last turn", 1}, {"failed", 2}, {"FAILED", 2}, {"new", 3}, {"new", 3}} {
-		if session.Exhausted() {
-			t.Fatalf("exhausted before %q", round.query)
-		}
 		text := session.Run(t.Context(), searches(round.query))[0].Evidence.Text.String()
 		if len(web.requests) != round.requests || !strings.Contains(text, oneHit) {
 			t.Errorf("%q: %d requests so far, want %d; the model reads %q", round.query, len(web.requests), round.requests, text)
 		}
-	}
-	if !session.Exhausted() {
-		t.Error("not exhausted after six rounds")
 	}
 }
 

@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	maxRounds        = 6
 	maxCallsPerRound = 8
 	maxTargetBytes   = 2048
 )
@@ -25,7 +24,6 @@ const (
 type Session struct {
 	*Searcher
 	caller Caller
-	rounds int
 	known  map[lookup]*string // results since the user's last message, so that a repeated lookup is not sent again
 
 	limits    domains
@@ -58,13 +56,9 @@ func (s *Searcher) NewSession(caller Caller, history []turn.Item) *Session {
 	return session
 }
 
-// Exhausted reports whether the rounds are used up, so that the model must answer without the functions.
-func (s *Session) Exhausted() bool { return s.rounds >= maxRounds }
-
 // Run serves one round of calls in parallel, and returns their results in the same order.
 // A call that fails has a tool error as its result.
 func (s *Session) Run(ctx context.Context, calls []turn.Call) []Result {
-	s.rounds++
 	lookups := make([]lookup, len(calls))
 	results := make([]Result, len(calls))
 	for i, call := range calls {

@@ -23,6 +23,7 @@ type Ledger struct {
 	Buffers Pool
 
 	active, begun atomic.Int64
+	budgets       budgets
 	outages       outages
 	prefixes      journal.Prefixes
 }
@@ -60,6 +61,7 @@ type Exchange struct {
 
 	ledger       *Ledger
 	waitingSince time.Time // for the network
+	charged      bool      // it has charges against a daily budget
 	closed       bool
 }
 
@@ -132,8 +134,8 @@ func (x *Exchange) Close() {
 		if cause := x.ledger.prefixes.Break(&x.Record, x.FirstRead); cause != "" {
 			x.Record.CacheBreak = cause
 		}
-		x.ledger.Journal.End(x.Record)
 	}
+	x.enterInJournal()
 	x.Cancel(nil)
 	x.Sent.Release()
 	x.Plain.Release()

@@ -24,6 +24,3 @@ func (x *Exchange) Detach(parent context.Context) *Exchange {
 	detached.Ctx, detached.Cancel = context.WithCancelCause(parent)
 	return detached
 }
-
-// SpentToday returns what a provider's finished turns have cost today, in dollars.
-func (x *Exchange) SpentToday(provider string) float64 { return x.ledger.Journal.SpentToday(provider) }

@@ -33,6 +33,7 @@ var remedies = map[turn.Cause]string{
 	turn.CauseStaleSecret:  `restart Codex, so that it reads the adapter's address again; if that does not help, run "codex-adapter setup"`,
 	turn.CauseQuota: `wait for the reset, or pick a routed model with /model; ` +
 		`"codex-adapter models fallback ID" makes one take over by itself`,
+	turn.CauseNoPrice:        `give the model's price with "codex-adapter models set ID input_price=N output_price=N"`,
 	turn.CauseBudget:         `wait until midnight, or raise it with "codex-adapter provider add {provider} --daily-budget DOLLARS"`,
 	turn.CauseOverflow:       "Codex compacts the thread by itself; if it keeps happening, give the model a larger window",
 	turn.CauseWindowBusy:     "other turns fill the window that {provider} shares among them; wait for them, or give it a larger one",

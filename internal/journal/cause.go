@@ -15,6 +15,7 @@ var causeNames = map[turn.Cause]string{
 	turn.CauseBadReply:       "unreadable reply",
 	turn.CauseBadCall:        "malformed tool call",
 	turn.CauseQuota:          "quota spent",
+	turn.CauseNoPrice:        "no price for the daily budget",
 	turn.CauseBudget:         "daily budget spent",
 	turn.CauseOverflow:       "context overflow",
 	turn.CauseWindowBusy:     "server's window busy",

@@ -66,6 +66,7 @@ const (
 	CauseStaleSecret    Cause = "stale-secret"    // the caller lacks the adapter's current secret
 	CauseQuota          Cause = "quota"           // ChatGPT's quota is spent
 	CauseBudget         Cause = "budget"          // the user's daily_budget is spent
+	CauseNoPrice        Cause = "no-price"        // a daily_budget is set, and the model's price is not known
 	CauseOverflow       Cause = "overflow"        // the thread does not fit the window
 	CauseWindowBusy     Cause = "window-busy"     // other requests fill a window that the server shares among them
 	CauseStaleReasoning Cause = "stale-reasoning" // the provider refuses reasoning from earlier in the thread

@@ -23,8 +23,8 @@ type attempt struct {
 
 	searches *websearch.Session
 	summary  summaryForm
-	urgedFor *earlyStop     // why the model has been asked to go on, or nil
-	remedied map[string]int // how often each remedy has been used since the last good answer
+	used     allowance
+	remedied map[string]int // how often each remedy has been used, after refusals too
 }
 
 // round is one request to a provider.
@@ -64,6 +64,7 @@ func (j *job) beginAttempt() error {
 	a.route, a.target, a.options = route, route.Target, j.bridgeOptions(route)
 	a.summary.budget = route.Window * 4 / 5 // the rest is for the summary
 	a.adopt(j.engine.lessons.recall(route))
+	j.resumeAllowance()
 	switch j.kind {
 	case kindTitle:
 		a.keepTitleShort(j.thread.request)
@@ -102,6 +103,9 @@ func (a *attempt) close() {
 func (a *attempt) flattening() toolbridge.Options {
 	options := a.options
 	options.Images, options.MaxImages = a.sees() || a.route.Vision != "", a.maxImages()
+	if a.used.searchRounds >= mostSearchRounds { // the model must now answer without them
+		options.Search, options.HostedSearch = nil, false
+	}
 	return options
 }
 

@@ -48,7 +48,7 @@ var (
 
 // checkEnding judges an answer that has no calls, and so would end Codex's turn.
 func (j *job) checkEnding(prompt *turn.Prompt, said *speech) error {
-	urgedFor := j.attempt.urgedFor
+	urgedFor := j.attempt.used.urgedFor
 	switch {
 	case said.hasText:
 		mayCall := len(prompt.Functions) > 0 && prompt.ToolChoice != "none" && prompt.Format == nil
@@ -80,10 +80,10 @@ func stepNotTaken(answer turn.Text, isTool func(name string) bool, usersRequest 
 // urge asks a model that stopped early to go on, unless it has been asked before.
 func (j *job) urge(err error) bool {
 	stop, stopped := errors.AsType[*earlyStop](err)
-	if !stopped || j.attempt.urgedFor != nil {
+	if !stopped || j.attempt.used.urgedFor != nil {
 		return false
 	}
-	j.attempt.urgedFor = stop
+	j.attempt.used.urgedFor = stop
 	j.thread.answered = j.thread.answered || stop.wordsStand
 	j.output.tell(stop.note)
 	return true

@@ -50,23 +50,25 @@ type Options struct {
 // Engine answers routed requests, and holds the little that outlives one. It is safe for concurrent use.
 type Engine struct {
 	Options
-	lessons  lessonBook
-	traffic  traffic
-	offers   *ttlcache.Cache[string, offer]    // by thread
-	setbacks *ttlcache.Cache[string, setbacks] // by thread
-	pictures picture.Cache
-	stages   *zap.Logger
-	lastHop  hopFile
+	lessons    lessonBook
+	traffic    traffic
+	offers     *ttlcache.Cache[string, offer]          // by thread
+	setbacks   *ttlcache.Cache[string, setbacks]       // by thread
+	allowances *ttlcache.Cache[string, turnAllowances] // by turn
+	pictures   picture.Cache
+	stages     *zap.Logger
+	lastHop    hopFile
 }
 
 // New returns an Engine.
 func New(o Options) *Engine {
 	return &Engine{
-		Options:  o,
-		lessons:  newLessonBook(),
-		offers:   ttlcache.New(ttlcache.WithCapacity[string, offer](keptOffers)),
-		setbacks: ttlcache.New(ttlcache.WithCapacity[string, setbacks](keptSetbacks)),
-		stages:   newBridgeLog(o.BridgeLog),
+		Options:    o,
+		lessons:    newLessonBook(),
+		offers:     ttlcache.New(ttlcache.WithCapacity[string, offer](keptOffers)),
+		setbacks:   ttlcache.New(ttlcache.WithCapacity[string, setbacks](keptSetbacks)),
+		allowances: ttlcache.New(ttlcache.WithCapacity[string, turnAllowances](keptAllowances)),
+		stages:     newBridgeLog(o.BridgeLog),
 	}
 }
 

@@ -87,7 +87,7 @@ func (b *bench) run(t testing.TB, input string, models ...string) (journal.Recor
 	}
 	x := new(exchange.Ledger).Open(t.Context(), &exchange.Caller{}, &b.settings, "http")
 	defer x.Close()
-	x.Meta.Thread, x.Notice = "thread", b.notice
+	x.Meta.Thread, x.Meta.Turn, x.Notice = "thread", "turn", b.notice
 	x.Begin(models[0], models[0])
 	x.Plain = &exchange.Buffer{Bytes: []byte(`{"model":"a","parallel_tool_calls":true,"input":[` + input + `],"tools":[` + shellTool + b.tools + `]}`)}
 	request, err := turn.Read(x.Plain.Bytes)

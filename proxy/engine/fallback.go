@@ -37,6 +37,7 @@ func (j *job) diagnose(err error) turn.Fault {
 // noteFailure files the current model's fault, with the model's name in front. It replaces an earlier one of that model's.
 func (j *job) noteFailure(err error) failure {
 	failed := failure{Fault: j.diagnose(err), err: err, model: j.models[0], sent: j.x.Record.LastAttempt().Requests > 0}
+	j.keepAllowance()
 	failed.Message = headedBy(failed.model, failed.Message)
 	j.failures = append(slices.DeleteFunc(j.failures, func(f failure) bool { return f.model == failed.model }), failed)
 	return failed

@@ -61,8 +61,7 @@ func (j *job) run() (turn.Outcome, error) {
 		switch {
 		case err == nil && finished:
 			return outcome, nil
-		case err == nil:
-			clear(j.attempt.remedied) // the model's searches are in the thread now, and it goes on from there
+		case err == nil: // the model's searches are in the thread now, and it goes on from there
 		case !j.remedy(err):
 			return outcome, j.giveUp(err)
 		}
@@ -73,9 +72,6 @@ func (j *job) run() (turn.Outcome, error) {
 func (j *job) nextPrompt() (*turn.Prompt, error) {
 	j.round = round{}
 	if err := j.beginAttempt(); err != nil {
-		return nil, err
-	}
-	if err := checkBudget(j.x, &j.attempt.route.Provider); err != nil {
 		return nil, err
 	}
 	if err := j.thread.extend(j.output.reply.Items()); err != nil {
@@ -133,6 +129,7 @@ func (j *job) end(outcome turn.Outcome, err error) {
 		}
 		reply.End(outcome.Stop, outcome.Usage)
 		j.forgetSetbacks()
+		j.engine.allowances.Delete(j.x.Meta.Turn)
 		return
 	case errors.Is(err, errWindowFull):
 		reply.EndFull(j.tokensThatForceCompaction())

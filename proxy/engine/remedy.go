@@ -12,7 +12,7 @@ import (
 // remedy is one way to go on after a fault.
 type remedy struct {
 	name  string // as the journal shows it
-	times int    // the most uses between two good answers of one model
+	times int    // the most uses for one model in one step of a turn
 	cures func(j *job, err error) bool
 
 	// apply changes the next request. If it finds nothing to change it leaves everything as it was and reports false,
@@ -78,10 +78,7 @@ func (j *job) remedy(err error) bool {
 		if !allowed || !r.cures(j, err) || !r.apply(j, err) {
 			continue
 		}
-		if j.attempt.remedied == nil {
-			j.attempt.remedied = map[string]int{}
-		}
-		j.attempt.remedied[r.name]++
+		j.attempt.countRemedy(r.name, j.round.progressed)
 		addOnce(&j.x.Record.Recoveries, r.name)
 		return true
 	}

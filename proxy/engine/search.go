@@ -28,9 +28,7 @@ func (j *job) search(calls []turn.Call, goesOn bool) {
 	}
 	j.output.flush()
 	j.x.Record.Searches += len(results)
-	if j.attempt.searches.Exhausted() {
-		j.attempt.options.Search, j.attempt.options.HostedSearch = nil, false
-	}
+	j.attempt.used.searchRounds++
 }
 
 // Search serves Codex's own search request for a routed model. That request holds the thread, so it is not relayed.

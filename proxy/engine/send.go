@@ -26,6 +26,11 @@ func (j *job) send(prompt *turn.Prompt, emit func(turn.Event)) (outcome turn.Out
 		return outcome, err
 	}
 	defer leave()
+	settle, err := j.reserveBudget(prompt)
+	if err != nil {
+		return outcome, err
+	}
+	defer settle()
 
 	// The request can be given up by itself, so that a fallback may still serve the turn.
 	ctx, giveUp := context.WithCancelCause(j.x.Ctx)
@@ -70,6 +75,14 @@ func (j *job) exchangeWithProvider(ctx context.Context, giveUp func(error), prom
 	request := api.Request(body.Bytes, j.round.server, prompt, j.attempt.target)
 	body.Bytes, j.round.bodySize = request.Body, len(request.Body)
 
+	// A request that is given up is paid for all the same, once the provider has read it.
+	written, sentBefore := 0, j.x.Record.Requests
+	defer func() {
+		abandoned := ctx.Err() != nil && j.x.Record.Requests > sentBefore && j.x.Record.Status <= http.StatusOK
+		if err == nil || j.round.progressed || outcome.Usage.Input > 0 || abandoned {
+			noteUsage(j.x, j.attempt.route, &outcome, prompt, written)
+		}
+	}()
 	response, err := j.post(ctx, request, body)
 	if err != nil {
 		return outcome, err
@@ -88,7 +101,6 @@ func (j *job) exchangeWithProvider(ctx context.Context, giveUp func(error), prom
 		j.output.notify(caveat)
 	}
 
-	written := 0
 	outcome, err = api.Decode(watchedReply{response.Body, j.output, &j.round}, j.attempt.target, func(event turn.Event) {
 		if written == 0 {
 			j.x.NoteFirstToken()
@@ -102,7 +114,6 @@ func (j *job) exchangeWithProvider(ctx context.Context, giveUp func(error), prom
 	})
 	if err == nil || j.round.progressed || outcome.Usage.Input > 0 {
 		j.x.NoteFirstToken()
-		noteUsage(j.x, j.attempt.route, &outcome, prompt, written)
 	}
 	return outcome, err
 }
