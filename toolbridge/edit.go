@@ -7,8 +7,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/tidwall/gjson"
-
 	"codex-adapter/internal/turn"
 	"codex-adapter/toolbridge/diff"
 )
@@ -31,152 +29,149 @@ func ownTool(name, description, parameters string) *tool {
 	}
 }
 
-// editPatch is a patch that stands for a call of an edit tool.
-type editPatch struct {
-	patch string
-	note  string // how the file will differ from what the model asked for
-
-	absorbs int // as in turn.ToolCall
+// substitution is one replacement that a call of edit_file asks for.
+type substitution struct {
+	old, replacement string
+	all              bool
 }
 
-// replace turns edit_file's arguments, which have the declared types, into a patch.
-func (d *drafts) replace(arguments string) (editPatch, error) {
-	values := gjson.GetMany(arguments, "path", "old_string", "new_string", "replace_all")
-	path, all := values[0].Str, values[3].Bool()
-	old, oldErr := diff.Parse(values[1].Str)
-	replacement, newErr := diff.Parse(values[2].Str)
-	if err := checkEdit(path, cmp.Or(oldErr, newErr)); err != nil {
+// revision is what one call does to a file.
+type revision struct {
+	before, after diff.File
+	changes       []diff.Change // that lead from before to after
+	creates       bool          // the file does not exist yet
+	whole         bool          // the call gives all of the file's text
+}
+
+func (r *revision) apply(changes ...diff.Change) {
+	r.changes, r.after = diff.Compose(r.changes, r.after.Text, changes), r.after.Apply(changes)
+}
+
+// replace makes the substitutions one after the other, and returns their patch. If one fails, none is made.
+func (d *drafts) replace(path string, substitutions []substitution) (editPatch, error) {
+	if err := checkPath(path); err != nil {
 		return editPatch{}, err
 	}
-	if old.Text == replacement.Text {
-		return editPatch{}, slipf(slipEditSame, "Nothing was changed: old_string and new_string are the same, line ends aside.")
-	}
 	file, err := d.read(path)
-	switch {
-	case old.Text == "" && (errors.Is(err, fs.ErrNotExist) || err == nil && file.Text == ""):
-		return d.create(path, replacement), nil
-	case err != nil:
+	r := revision{before: file, after: file, creates: errors.Is(err, fs.ErrNotExist) && substitutions[0].old == ""}
+	if err != nil && !r.creates {
 		return editPatch{}, unreadable(path, err)
-	case old.Text == "":
-		return editPatch{}, slipf(slipEditNoMatch, "Nothing was changed: old_string is empty, but %s is not. Quote the text to replace, or a line to insert beside.", path)
 	}
-	switch count, lines := file.Places(old.Text); {
-	case count == 0:
-		return editPatch{}, slipf(slipEditNoMatch, "Nothing was changed: old_string has no match in %s (0 matches). Copy it exactly, white space included. %s", path, file.Nearest(old.Text))
-	case count > 1 && !all:
-		return editPatch{}, slipf(slipEditSeveral, "Nothing was changed: old_string has %d matches in %s, at lines %s. "+
-			"Quote more of the text around the one that you mean, or set replace_all to true.", count, path, lines)
-	case count > maxReplacements || len(file.Text)+count*len(replacement.Text) > maxDraftBytes:
-		return editPatch{}, slipf(slipEditTooLarge, "Nothing was changed: %d replacements in %s are too much for a patch. Use a command.", count, path)
+	for i, s := range substitutions {
+		if slip := r.substitute(path, s); slip != nil {
+			if len(substitutions) > 1 {
+				slip = slipf(slip.Name, "Nothing was changed, because edit %d of %d failed: %s", i+1, len(substitutions), strings.TrimPrefix(slip.Advice, "Nothing was changed: "))
+			}
+			return editPatch{}, slip
+		}
 	}
-	return d.update(path, file, file.Occurrences(old.Text, replacement.Text), strings.ReplaceAll(file.Text, old.Text, replacement.Text))
+	if r.after.Unterminated() && r.after.Text+"\n" == file.Text {
+		return editPatch{}, slipf(slipEditSame, "Nothing was changed: a patch cannot remove the line break that ends %s. Use a command if that matters.", path)
+	}
+	return d.join(path, r)
 }
 
 const maxReplacements = 1 << 20
 
-// overwrite turns write_file's arguments into a patch. A file that is there is updated rather than added, so that
-// it keeps its line ends and the user is shown only what differs.
-func (d *drafts) overwrite(arguments string) (editPatch, error) {
-	values := gjson.GetMany(arguments, "path", "content")
-	path := values[0].Str
-	content, err := diff.Parse(values[1].Str)
-	if err := checkEdit(path, err); err != nil {
-		return editPatch{}, err
+// substitute makes one substitution. The file keeps its own line ends, whichever the model wrote.
+func (r *revision) substitute(path string, s substitution) *Slip {
+	oldText, oldErr := diff.Parse(s.old)
+	newText, newErr := diff.Parse(s.replacement)
+	if err := cmp.Or(oldErr, newErr); err != nil {
+		return unspellable(err)
 	}
-	file, err := d.read(path)
-	if errors.Is(err, errStale) {
-		if before, _ := d.readDisk(path); before.CRLF {
-			return editPatch{}, unreadable(path, err)
-		}
+	old, replacement := r.spelling(oldText), r.spelling(newText)
+	switch {
+	case old == replacement:
+		return slipf(slipEditSame, "Nothing was changed: old_string and new_string are the same, apart from line ends or a byte order mark, which only a command can change.")
+	case old == "" && r.after.Text == "":
+		return r.fill(path, newText)
+	case old == "":
+		return slipf(slipEditNoMatch, "Nothing was changed: old_string is empty, but %s is not. Quote the text to replace, or a line to insert beside.", path)
 	}
-	if err != nil || file.Text == "" {
-		return d.create(path, content), nil
+	// A model cannot see that the last line lacks its line break, and Codex is about to add one anyway.
+	if end := len(r.after.Text); r.after.Unterminated() && strings.HasSuffix(old, "\n") && strings.HasSuffix(r.after.Text+"\n", old) {
+		r.apply(diff.Change{Start: end, End: end, Text: "\n"})
 	}
-	made, err := d.update(path, file, []diff.Change{{End: len(file.Text), Text: content.Text}}, content.Text)
-	if (content.CRLF || content.Mixed) && !file.CRLF {
-		made.note = noteOnlyLF
+	switch count, lines := r.after.Places(old); {
+	case count == 0:
+		return slipf(slipEditNoMatch, "Nothing was changed: old_string has no match in %s (0 matches). Copy it exactly, white space included. %s", path, r.after.Mismatch(old))
+	case count > 1 && !s.all:
+		return slipf(slipEditSeveral, "Nothing was changed: old_string has %d matches in %s, at lines %s. "+
+			"Quote more of the text around the one that you mean, or set replace_all to true.", count, path, lines)
+	case count > maxReplacements || len(r.after.Text)+count*len(replacement) > maxDraftBytes:
+		return slipf(slipEditTooLarge, "Nothing was changed: %d replacements in %s are too much for a patch. Use a command.", count, path)
 	}
-	return made, err
+	r.apply(r.after.Occurrences(old, replacement)...)
+	return nil
 }
 
-// checkEdit refuses what a patch cannot spell. A line break in a path would begin another part of the patch.
-func checkEdit(path string, textErr error) error {
+// spelling returns a model's text as the file would hold it. A file with a byte order mark keeps that one and needs no other.
+func (r *revision) spelling(text diff.File) string {
+	if r.before.BOM {
+		return text.Text
+	}
+	return text.WithBOM()
+}
+
+// fill replaces all of the file's text.
+func (r *revision) fill(path string, content diff.File) *Slip {
+	if (content.CRLF || content.Mixed()) && !r.before.CRLF {
+		return slipf(slipArgumentsWrong, "Nothing was changed: the text has CRLF line ends, but a patch can only give %s LF ones. "+
+			"Send it with LF, and then convert the file with a command if it needs CRLF.", path)
+	}
+	r.whole = true
+	r.apply(diff.Change{End: len(r.after.Text), Text: r.spelling(content)})
+	return nil
+}
+
+// overwrite returns the patch for a call of write_file.
+func (d *drafts) overwrite(path, content string) (editPatch, error) {
+	if err := checkPath(path); err != nil {
+		return editPatch{}, err
+	}
+	file, err := d.lastKnown(path)
+	missing := errors.Is(err, fs.ErrNotExist)
+	if err != nil && !missing {
+		slip := unreadable(path, err)
+		if mayBeNew(err) {
+			slip.Advice += ` If the file is new, create it with apply_patch and "*** Add File:". ` + patchReminder
+		}
+		return editPatch{}, slip
+	}
+	r, err := rewrite(path, file, content)
+	if err != nil {
+		return editPatch{}, err
+	}
+	r.creates = missing
+	return d.join(path, r)
+}
+
+// rewrite gives a file new content. A file that exists is updated rather than added, so that it keeps its byte order
+// mark and line ends, and the user is shown what is lost.
+func rewrite(path string, file diff.File, content string) (revision, error) {
+	text, err := diff.Parse(content)
+	if err != nil {
+		return revision{}, unspellable(err)
+	}
+	r := revision{before: file, after: file}
+	if slip := r.fill(path, text); slip != nil {
+		return revision{}, slip
+	}
+	return r, nil
+}
+
+// checkPath refuses a path that a patch cannot spell. A line break in it would begin another part of the patch.
+func checkPath(path string) error {
 	if path == "" || path != strings.TrimSpace(path) || strings.ContainsFunc(path, unicode.IsControl) {
 		return slipf(slipArgumentsWrong, "Nothing was changed: the path %.200q is empty, or has a control character or white space at an end.", path)
 	}
 	if strings.HasPrefix(path, "~/") { // Codex would make a folder of that name
 		return slipf(slipArgumentsWrong, "Nothing was changed: no shell expands the ~ in %.200q. Give the full path.", path)
 	}
-	if textErr != nil {
-		return slipf(slipArgumentsWrong, "Nothing was changed: a patch cannot carry this text, because %v. Use a command.", textErr)
-	}
 	return nil
 }
 
-const (
-	noteFinalBreak = "The file now ends with a line break, as every patched file does."
-	noteOnlyLF     = "The new lines end in LF: a patch cannot change that. Convert the file with a command if it needs CRLF."
-	noteMixedEnds  = "The file mixes CRLF and LF. The changed lines now end as its first line does."
-)
-
-func (d *drafts) create(path string, content diff.File) editPatch {
-	edits, absorbs := d.join(path)
-	edits.creates = true
-	d.write(path, diff.File{Text: content.Text})
-	made := editPatch{patch: addition(path, content.Text), absorbs: absorbs}
-	switch {
-	case content.CRLF || content.Mixed:
-		made.note = noteOnlyLF
-	case content.Unterminated():
-		made.note = noteFinalBreak
-	}
-	return made
-}
-
-func (d *drafts) update(path string, file diff.File, changes []diff.Change, result string) (editPatch, error) {
-	if (diff.File{Text: result}).Unterminated() && file.Text == result+"\n" {
-		return editPatch{}, slipf(slipEditSame, "Nothing was changed: a patch cannot remove the line break that ends %s. Use a command if that matters.", path)
-	}
-	edits, absorbs := d.join(path)
-	made := editPatch{absorbs: absorbs}
-	switch {
-	case edits.creates:
-		made.patch = addition(path, result)
-	case absorbs > 0:
-		edits.changes = diff.Compose(edits.changes, file.Text, changes)
-		made.patch = revision(path, edits.base, edits.changes)
-	default:
-		edits.base, edits.changes = file, changes
-		made.patch = revision(path, file, changes)
-	}
-	file.Text = result
-	d.write(path, file)
-	switch {
-	case file.Mixed:
-		made.note = noteMixedEnds
-	case file.Unterminated():
-		made.note = noteFinalBreak
-	}
-	return made, nil
-}
-
-func addition(path, text string) string {
-	body := []string{addFile + path}
-	for _, line := range diff.Lines(text) {
-		body = append(body, "+"+line)
-	}
-	return joinPatch(body)
-}
-
-func revision(path string, file diff.File, changes []diff.Change) string {
-	hunks := file.Hunks(changes)
-	if len(hunks) == 0 { // no line differs, and Codex adds a final line break if one is missing
-		first, _, _ := strings.Cut(file.Text, "\n")
-		hunks = []string{"@@", " " + first}
-	}
-	return joinPatch(append([]string{updateFile + path}, hunks...))
-}
-
-func joinPatch(body []string) string {
-	return beginPatch + "\n" + strings.Join(body, "\n") + "\n" + endPatch + "\n"
+func unspellable(why error) *Slip {
+	return slipf(slipArgumentsWrong, "Nothing was changed: a patch cannot carry this text, because %v. Use a command.", why)
 }

@@ -23,7 +23,7 @@ func TestEditsThatChangeNothingSayWhy(t *testing.T) {
 	for arguments, want := range map[string]string{
 		replacement("f", "sum", "s"):                      "2 matches in f, at lines 2, 3",
 		replacement("f", "aa", "b"):                       "2 matches",
-		replacement("f", "  sum := 0\n  return sum", "x"): "lines are 1 to 4:\nfunc total() {\n\tsum := 0\n",
+		replacement("f", "  sum := 0\n  return sum", "x"): "Only the white space differs.\nThe exact text, from line 2, is:\n\tsum := 0\n\treturn sum",
 		replacement("f", "return summ", "x"):              "lines are 2 to 4:",
 		replacement("f", "", "x"):                         "old_string is empty",
 		replacement("f", "sum", "sum"):                    "are the same",
@@ -52,9 +52,10 @@ func TestEditAfterOtherCallsOfTheAnswer(t *testing.T) {
 		{"exec_command", `{"cmd":"make fmt"}`, slipEditStale},
 		{"mcp__fs__read", `{}`, slipEditStale},
 		{"apply_patch", turn.Quote(patch("*** Delete File: b")), patch(edit)},
-		{"apply_patch", turn.Quote(patch("*** Update File: b\n*** Move to: /work/a.txt\n@@\n-x")), slipEditStale},
+		{"apply_patch", turn.Quote(patch("*** Update File: /work/a.txt\n*** Move to: b\n@@\n one")), slipEditStale},
+		{"apply_patch", turn.Quote(patch("*** Update File: a.txt\n@@\n-one\n+1")), patch("*** Update File: a.txt\n@@\n 1\n-two\n+2")},
 		{"write_file", `{"path":"A.txt","content":"x"}`, slipEditStale},
-		{"write_file", `{"path":"./a.txt","content":"zero\ntwo\n"}`, patch("*** Update File: a.txt\n@@\n-one\n-two\n+zero\n+2")},
+		{"write_file", `{"path":"./a.txt","content":"zero\ntwo\n"}`, patch("*** Update File: a.txt\n@@\n-one\n-two\n+zero\n+2\n" + endOfFile)},
 		{"edit_file", replacement("/work/a.txt", "one", "two"), slipEditSeveral},
 		{"edit_file", replacement("a.txt", "absent", "two"), patch(edit)},
 	} {
@@ -75,7 +76,7 @@ func TestEditsOfOneFileBecomeOnePatch(t *testing.T) {
 		{"write_file", `{"path":"new","content":"one\n"}`, "*** Add File: new\n+one", 0},
 		{"edit_file", replacement("f", "absent", "b"), "", 0},
 		{"edit_file", replacement("/work/f", "a", "b"), "*** Update File: /work/f\n@@\n-a\n+b\n 1\n 2\n 3\n@@\n 5\n 6\n 7\n-z\n+y", 3},
-		{"edit_file", replacement("f", "y", "z"), "*** Update File: f\n@@\n-a\n+b\n 1\n 2\n 3", 1},
+		{"edit_file", replacement("f", "y", "z"), "*** Update File: f\n@@\n-a\n+b\n 1\n 2\n 3\n@@\n z", 1},
 		{"edit_file", replacement("new", "one", "two"), "*** Add File: new\n+two", 4},
 		{"exec_command", `{"cmd":"cat new"}`, "", 0},
 		{"edit_file", replacement("new", "two", "three"), "*** Update File: new\n@@\n-two\n+three", 0},
@@ -101,13 +102,6 @@ func TestEditsAreNotJoinedAcrossASlipThatCodexGets(t *testing.T) {
 	if got.Absorbs != 0 || got.Arguments != patch("*** Update File: f\n@@\n-two\n+three") {
 		t.Errorf("the second edit gave %q, which absorbs the call %d back", got.Arguments, got.Absorbs)
 	}
-}
-
-func TestWithoutFilesOnlyWritingWorks(t *testing.T) {
-	_, outcome := restore(editing(t, nil), "edit_file", replacement("a.txt", "two", "2"))
-	equal(t, outcome, slipEditUnreadable)
-	got, _ := restore(editing(t, nil), "write_file", `{"path":"n","content":"a\r\n"}`)
-	equal(t, got.Arguments+got.Note, patch("*** Add File: n\n+a")+noteOnlyLF)
 }
 
 func TestHistoryShowsAnEditAsTheModelCanMakeIt(t *testing.T) {

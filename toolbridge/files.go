@@ -3,10 +3,12 @@ package toolbridge
 import (
 	"errors"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"codex-adapter/internal/turn"
+	"codex-adapter/internal/workspace"
 	"codex-adapter/toolbridge/diff"
 )
 
@@ -15,7 +17,8 @@ type Files interface {
 	// Resolve returns the same name for every spelling of one file's path.
 	Resolve(path string) string
 
-	// Read returns fs.ErrNotExist only if the file is known to be missing.
+	// Read returns fs.ErrNotExist only if the file is known to be missing, and one of package workspace's exported
+	// errors if it is known to exist. After any other error, either may be true.
 	Read(path string) ([]byte, error)
 }
 
@@ -32,30 +35,36 @@ var (
 type drafts struct {
 	disk    Files
 	history []turn.Item
+
 	edited  map[string]diff.File // by resolved name
-	size    int
-	patched []string        // the paths that patches name, whose outcome only Codex knows
-	stale   map[string]bool // the same once they are resolved, by name in lower case
-	unknown bool            // a call could have changed any file
+	size    int                  // of the edited files; past maxDraftBytes, none is kept
+	stale   map[string]bool      // the files whose outcome only Codex knows, by resolved name in lower case
+	unknown bool                 // a call could have changed any file
 
 	calls  int                     // of the answer, so far
 	joined map[string]*joinedEdits // by resolved name
 }
 
+func (d *drafts) resolve(path string) string {
+	if d.disk == nil {
+		return filepath.Clean(path)
+	}
+	return d.disk.Resolve(path)
+}
+
 // read returns a file as the next call will find it.
 func (d *drafts) read(path string) (diff.File, error) {
-	if d.disk == nil {
-		return diff.File{}, errNoFiles
+	if d.unknown {
+		return diff.File{}, errStale
 	}
-	if d.stale == nil {
-		d.stale = map[string]bool{}
-	}
-	for _, other := range d.patched { // only now, since most answers have no later edit
-		d.stale[strings.ToLower(d.disk.Resolve(other))] = true
-	}
-	d.patched = nil
-	name := d.disk.Resolve(path)
-	if d.unknown || d.stale[strings.ToLower(name)] {
+	return d.lastKnown(path)
+}
+
+// lastKnown returns a file as the next call will find it unless a command changes it first. That is enough for a
+// patch that quotes all the text that it depends on, since Codex refuses the patch if that text has changed.
+func (d *drafts) lastKnown(path string) (diff.File, error) {
+	name := d.resolve(path)
+	if d.size > maxDraftBytes || d.stale[strings.ToLower(name)] {
 		return diff.File{}, errStale
 	}
 	if file, ok := d.edited[name]; ok {
@@ -66,40 +75,60 @@ func (d *drafts) read(path string) (diff.File, error) {
 			return diff.File{}, errStale
 		}
 	}
-	return d.readDisk(path)
-}
-
-func (d *drafts) readDisk(path string) (diff.File, error) {
-	if d.disk == nil {
-		return diff.File{}, errNoFiles
-	}
-	data, err := d.disk.Read(path)
+	data, err := d.fetch(path)
 	if err != nil {
 		return diff.File{}, err
 	}
-	file, err := diff.Parse(string(data))
+	file, err := diff.Parse(data)
 	if err != nil {
-		return diff.File{}, notText{err}
+		return diff.File{}, unpatchable{err}
 	}
 	return file, nil
 }
 
-// notText is why Codex's patch tool cannot change a file that could be read.
-type notText struct{ error }
+// fetch returns a file's bytes from the disk, or from the thread if the adapter may not read the file.
+func (d *drafts) fetch(path string) (string, error) {
+	data, err := []byte(nil), errNoFiles
+	if d.disk != nil {
+		data, err = d.disk.Read(path)
+	}
+	switch {
+	case err == nil || errors.Is(err, fs.ErrNotExist):
+		return string(data), err
+	case errors.Is(err, workspace.ErrIrregular) || errors.Is(err, workspace.ErrTooLarge):
+		return "", unpatchable{err}
+	}
+	if text, ok := d.printed(path); ok {
+		return text, nil
+	}
+	return "", unseen{err}
+}
 
-func (d *drafts) isEdited(path string) bool {
-	_, edited := d.edited[d.disk.Resolve(path)]
-	return edited
+// unpatchable is why Codex's patch tool cannot safely change a file that exists.
+type unpatchable struct{ error }
+
+func (e unpatchable) Unwrap() error { return e.error }
+
+// unseen is why the adapter may not read a file that Codex perhaps can.
+type unseen struct{ error }
+
+func (e unseen) Unwrap() error { return e.error }
+
+func isUnseen(err error) bool {
+	_, ok := errors.AsType[unseen](err)
+	return ok
+}
+
+// mayBeNew reports whether an error in reading a file leaves it possible that the file does not exist.
+func mayBeNew(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || isUnseen(err) && !errors.Is(err, workspace.ErrOutside)
 }
 
 // write notes what a call will leave in a file.
 func (d *drafts) write(path string, file diff.File) {
-	if d.disk == nil {
-		return
-	}
-	name := d.disk.Resolve(path)
+	name := d.resolve(path)
 	if d.size += len(file.Text) - len(d.edited[name].Text); d.size > maxDraftBytes {
-		d.edited, d.unknown = nil, true
+		d.edited = nil
 		return
 	}
 	if d.edited == nil {
@@ -108,18 +137,40 @@ func (d *drafts) write(path string, file diff.File) {
 	d.edited[name] = file
 }
 
+// settle notes what Codex will have made of a file once its patch is applied, for a later patch to build on.
+func (d *drafts) settle(path string) {
+	file, kept := d.edited[d.resolve(path)]
+	switch {
+	case !kept:
+	case file.Mixed(): // the record of which lines end in which way counts them as they were before the patch
+		d.forget(path)
+	default:
+		file.CRLF = file.CRLF && file.WithBOM() != ""
+		d.write(path, file.Terminated())
+	}
+}
+
+// forget notes that only Codex will know what has become of a file.
+func (d *drafts) forget(path string) {
+	if d.stale == nil {
+		d.stale = map[string]bool{}
+	}
+	d.stale[strings.ToLower(d.resolve(path))] = true
+}
+
 // unreadable tells the model why a file's text is not known, and the way on.
 func unreadable(path string, err error) *Slip {
-	_, isNotText := errors.AsType[notText](err)
 	switch {
 	case errors.Is(err, errStale):
 		return slipf(slipEditStale, "Nothing was changed: an earlier call of this answer may change %s. Look at that call's result, then send this one again.", path)
 	case errors.Is(err, fs.ErrNotExist):
 		return slipf(slipEditNoFile, "Nothing was changed: %s does not exist. Check the path, which is relative to the working directory.", path)
-	case isNotText:
-		return slipf(slipEditUnreadable, "Nothing was changed: %s cannot be patched, because %v. Change it with a command.", path, err)
+	case isUnseen(err):
+		return slipf(slipEditUnreadable, "Nothing was changed: the edit cannot be checked against %s, because %v. "+
+			"Run exactly the command `%s`, and then send this call again, with no other call in between. "+
+			"If that command cannot show the whole file, change the file with a command instead.", path, err, printCommand(path))
 	}
-	return slipf(slipEditUnreadable, "Nothing was changed: the place in %s cannot be checked, because %v. Use apply_patch without line numbers. %s", path, err, patchReminder)
+	return slipf(slipEditUnreadable, "Nothing was changed: %s cannot be patched, because %v. Change it with a command.", path, err)
 }
 
 // readers are the programs that cannot change a file, whatever their arguments.

@@ -3,6 +3,7 @@ package toolbridge
 import (
 	"cmp"
 	"errors"
+	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,67 +34,61 @@ func readHeader(line string) (hunk diff.Hunk, unified bool) {
 	return hunk, true
 }
 
-// repairUpdate repairs the hunks of an "Update File" section. Those that Codex would refuse for their line numbers,
-// or put in a place that the model did not mean, are placed with the help of the file.
-func (d *drafts) repairUpdate(path string, lines []string, made *repairs) ([]string, error) {
+// repairUpdate places the hunks of an "Update File" section in the file. They pass as they are written only if Codex
+// can put each in no other place, even after the file has changed.
+func (d *drafts) repairUpdate(path string, lines []string, made *repairs) (section, error) {
+	creates := false
 	if startsFile(lines) {
-		lines = lines[2:]
+		from, _ := diffPaths(lines[0], lines[1])
+		creates, lines = from == noFile, lines[2:]
 		made.note(repairPatchHunks)
 	}
-	lines = dropRepeatedHeadings(markContext(lines, made), made)
+	lines = markContext(lines, made)
 	hunks, unified := readHunks(lines)
-	needsPlace := func(h diff.Hunk) bool { return !h.Anchored() && !h.AtEnd && slices.ContainsFunc(h.Lines, isAdded) }
-	if !unified && !slices.Contains(*made, repairPatchUnified) && !slices.ContainsFunc(hunks, needsPlace) {
-		return unstackHeadings(lines, made), d.checkPlaces(path, hunks)
-	}
+	unified = unified || slices.Contains(*made, repairPatchUnified)
+	s := section{lines: append([]string{updateFile + path}, lines...), paths: []string{path}}
 
-	file, err := d.read(path)
-	if err == nil && d.isEdited(path) {
-		err = errStale // the numbers could count the lines before that edit or after it
-	}
-	if err != nil {
-		return nil, unreadable(path, err)
+	file, err := d.lastKnown(path)
+	switch {
+	case err == nil && creates:
+		return section{}, alreadyExists(path)
+	case isUnseen(err) && !unified && !slices.ContainsFunc(hunks, diff.Hunk.Changes):
+		return s, nil // the file is only moved
+	case d.unknown && errors.Is(err, fs.ErrNotExist), d.mayHaveMovedLines(path) && slices.ContainsFunc(hunks, isNumbered):
+		return section{}, unreadable(path, errStale)
+	case err != nil:
+		return section{}, unreadable(path, err)
+	case len(hunks) == 0:
+		return s, nil // Codex says what is missing
 	}
 	placed, err := file.Place(hunks)
-	if err != nil {
-		return nil, noPlace(path, err)
+	switch {
+	case err != nil && d.unknown:
+		return section{}, unreadable(path, errStale)
+	case err != nil:
+		return section{}, noPlace(path, err)
+	case unified && placed.Result.Text == file.Terminated().Text:
+		return section{}, noPlace(path, errors.New("the hunks would change nothing"))
 	}
-	made.note(repairPatchPlaced)
-	return placed, nil
+	if s.result = &placed.Result; unified || !placed.SafeAsWritten {
+		s.lines = append(s.lines[:1], placed.Hunks...)
+		made.note(repairPatchPlaced)
+	}
+	return s, nil
 }
 
-// checkPlaces refuses hunks that Codex could put in a place that the model did not mean. Without the file, they pass.
-func (d *drafts) checkPlaces(path string, hunks []diff.Hunk) error {
-	file, err := d.read(path)
-	if errors.Is(err, errStale) {
-		file, err = d.readDisk(path) // what stands twice now will most likely still do so
-	}
-	if err == nil {
-		if doubt := file.CheckPlaces(hunks); doubt != nil {
-			return noPlace(path, doubt)
-		}
-	}
-	return nil
+func isNumbered(hunk diff.Hunk) bool { return hunk.Numbers != nil }
+
+// mayHaveMovedLines reports whether an earlier call of the answer may change a file. A hunk's numbers could then count
+// the lines before that call or after it.
+func (d *drafts) mayHaveMovedLines(path string) bool {
+	_, edited := d.edited[d.resolve(path)]
+	return edited || d.unknown
 }
 
 func noPlace(path string, why error) *Slip {
 	return slipf(slipPatchPlace, "Nothing was changed. In %s, %v", path, why)
 }
-
-// dropRepeatedHeadings removes a heading that is also its hunk's first line. Codex looks for a hunk only after its
-// heading, and so would miss it or find a later one.
-func dropRepeatedHeadings(lines []string, made *repairs) []string {
-	for i := 1; i < len(lines); i++ {
-		heading, isHeader := strings.CutPrefix(lines[i-1], "@@ ")
-		if heading = strings.TrimSpace(heading); isHeader && heading != "" && strings.IndexAny(lines[i], " -") == 0 && strings.TrimSpace(lines[i][1:]) == heading {
-			lines[i-1] = "@@"
-			made.note(repairPatchHunks)
-		}
-	}
-	return lines
-}
-
-func isAdded(line string) bool { return line[0] == '+' }
 
 // markContext supplies the space that an unchanged line lacks. If the line was meant to be added, it is not in the
 // file, and the patch is refused.
@@ -113,8 +108,7 @@ func markContext(lines []string, made *repairs) []string {
 	return out
 }
 
-// readHunks parses a section's lines. A hunk without lines only leads to the next, so its heading is looked for
-// as if it were an unchanged line.
+// readHunks parses a section's lines. A hunk may be only a heading, as a class's before a method's.
 func readHunks(lines []string) (hunks []diff.Hunk, unified bool) {
 	blanks := 0 // held back, since those at a hunk's end only set it apart from the next
 	for _, line := range lines {
@@ -141,27 +135,6 @@ func readHunks(lines []string) (hunks []diff.Hunk, unified bool) {
 		}
 		last.Lines, blanks = append(append(last.Lines, slices.Repeat([]string{" "}, blanks)...), line), 0
 	}
-	for i, hunk := range hunks {
-		if len(hunk.Lines) == 0 && hunk.Heading != "" && hunk.Numbers == nil {
-			hunks[i] = diff.Hunk{Lines: []string{" " + hunk.Heading}}
-		}
-	}
-	return slices.DeleteFunc(hunks, func(h diff.Hunk) bool { return len(h.Lines) == 0 }), unified
-}
-
-// unstackHeadings rewrites a heading that another follows, as a class's before a method's, which Codex refuses.
-// An unchanged line moves its search forward in the same way.
-func unstackHeadings(lines []string, made *repairs) []string {
-	out := make([]string, 0, len(lines))
-	for i, line := range lines {
-		if !strings.HasPrefix(line, "@@") || i+1 < len(lines) && !strings.HasPrefix(lines[i+1], "@@") {
-			out = append(out, line)
-			continue
-		}
-		made.note(repairPatchHunks)
-		if hunk, _ := readHeader(line); hunk.Heading != "" {
-			out = append(out, "@@", " "+hunk.Heading)
-		}
-	}
-	return out
+	isEmpty := func(h diff.Hunk) bool { return len(h.Lines) == 0 && (h.Heading == "" || h.Numbers != nil) }
+	return slices.DeleteFunc(hunks, isEmpty), unified
 }

@@ -1,7 +1,6 @@
 package toolbridge
 
 import (
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -97,10 +96,8 @@ func (d *drafts) restorePatch(arguments string, form argumentForm, directory str
 	default:
 		return "", slipf(slipPatchInvalid, `Nothing was changed: "input" must hold exactly one whole patch, with no command or directory beside it. %s`, patchReminder)
 	}
-	patched, stale := slices.Clip(d.patched), maps.Clone(d.stale)
 	body, err := d.repairSections(inDirectory(body, directory), &made)
 	if err != nil {
-		d.patched, d.stale = patched, stale // none of this patch will be applied
 		return "", err
 	}
 	if len(made) == 0 {
@@ -173,7 +170,7 @@ func withFileMarker(arguments gjson.Result) (string, bool) {
 		}
 	}
 	fits := header == updateFile && strings.HasPrefix(hunks, "@@") || header == addFile && strings.HasPrefix(hunks, "+") || header == deleteFile && hunks == ""
-	if !fits || checkEdit(path, nil) != nil {
+	if !fits || checkPath(path) != nil {
 		return "", false
 	}
 	return beginPatch + "\n" + strings.TrimSuffix(header+path+"\n"+hunks, "\n") + "\n" + endPatch, true
@@ -287,23 +284,6 @@ func isFileMarker(proper string) bool {
 	return strings.HasPrefix(proper, addFile) || strings.HasPrefix(proper, updateFile) || strings.HasPrefix(proper, deleteFile)
 }
 
-// repairSections repairs the parts of a patch, file by file.
-func (d *drafts) repairSections(body []string, made *repairs) ([]string, error) {
-	out := make([]string, 0, len(body))
-	for len(body) > 0 {
-		size := 1
-		for size < len(body) && !isFileMarker(marker(body[size])) {
-			size++
-		}
-		section, err := d.repairSection(repairMarkers(body[:size], made), made)
-		if err != nil {
-			return nil, err
-		}
-		out, body = append(out, section...), body[size:]
-	}
-	return out, nil
-}
-
 func repairMarkers(written []string, made *repairs) []string {
 	lines := slices.Clone(written)
 	for i, line := range lines {
@@ -315,57 +295,3 @@ func repairMarkers(written []string, made *repairs) []string {
 	}
 	return lines
 }
-
-// repairSection repairs the part of a patch that concerns one file.
-func (d *drafts) repairSection(section []string, made *repairs) (repaired []string, err error) {
-	size := 1
-	if len(section) > 1 && strings.HasPrefix(section[1], moveTo) {
-		size++
-	}
-	headers, lines := section[:size:size], section[size:]
-	if path, updates := strings.CutPrefix(headers[0], updateFile); updates {
-		lines, err = d.repairUpdate(path, lines, made)
-	} else if strings.HasPrefix(headers[0], addFile) {
-		if lines = repairAddedLines(lines); !slices.Equal(lines, section[size:]) {
-			made.note(repairPatchAdded)
-		}
-	}
-	for _, header := range headers {
-		if _, path, named := strings.Cut(header, ": "); named {
-			d.patched = append(d.patched, path)
-		}
-	}
-	return append(headers, lines...), err
-}
-
-// repairAddedLines supplies the "+" if it is missing from every line or only from empty ones. With any other
-// mixture, a "+" could be a marker or part of the file's text, so nothing is changed.
-func repairAddedLines(written []string) []string {
-	lines := written
-	if len(lines) > 1 && strings.HasPrefix(lines[0], "@@") && strings.HasPrefix(lines[1], "+") {
-		lines = lines[1:]
-	}
-	for len(lines) > 0 && isEmptyLine(lines[len(lines)-1]) {
-		lines = lines[:len(lines)-1]
-	}
-	out, marked, unmarked := slices.Clone(lines), false, false
-	for i, line := range lines {
-		if strings.HasPrefix(line, "+") {
-			marked = true
-		} else {
-			out[i], unmarked = "+"+line, unmarked || !isEmptyLine(line)
-		}
-	}
-	if unmarked && (marked || !isPlainContent(lines)) {
-		return written
-	}
-	return out
-}
-
-// isPlainContent reports whether lines can only be a file's text, with no fence, marker or indent of a patch's.
-func isPlainContent(lines []string) bool {
-	isMarkup := func(line string) bool { return strings.HasPrefix(line, "@@") || strings.HasPrefix(line, "*** ") }
-	return !strings.HasPrefix(lines[0], "```") && !strings.HasPrefix(lines[0], " ") && !slices.ContainsFunc(lines, isMarkup)
-}
-
-func isEmptyLine(line string) bool { return line == "" || line == "\r" }

@@ -20,7 +20,9 @@ func patch(body string) string { return beginPatch + "\n" + body + "\n" + endPat
 var patchedFiles = disk{
 	"a.txt": "one\ntwo\n", "bom": "\uFEFFone\r\ntwo", "empty": "",
 	"twice": "x\ny\n1\n2\n3\nx\ny\n", "spaced": "x\n  x\n", "a.py": "def one():\n  v\ndef two():\n  v\n",
-	"b.py": "class A:\n def f():\n  v\nclass B:\n def f():\n  v\n", "sub dir/a.txt": "one\nsub\n",
+	"b.py": "class A:\n def f():\n  v\nclass B:\n def f():\n  v\n", "sub dir/a.txt": "one\nsub\n", "b.txt": "b\n",
+	"src/shop.py": "def total(items):\n    amount = 0\n    for item in items:\n        amount += item.price\n    return amount\n" +
+		"def is_empty(items):\n    return items == []\n",
 }
 
 // An empty want means that the patch is passed on as it was written, or refused if repairs names a slip.
@@ -48,7 +50,8 @@ var patchCases = map[string]struct{ written, want, repairs string }{
 	"git": {"diff --git a/n b/n\nnew file mode 100644\nindex 0..1\n--- /dev/null\n+++ b/n\n@@ -0,0 +1 @@\n+n\n\\ No newline at end of file\n" +
 		"--- a/b.txt\n+++ /dev/null\n@@ -1 +0,0 @@\n-b\ndiff --git a/a.txt b/c\nrename from a.txt\nrename to c\n--- a/a.txt\n+++ b/c\n@@ -1 +1 @@\n-one\n+1\n",
 		patch("*** Add File: n\n+n\n*** Delete File: b.txt\n*** Update File: a.txt\n*** Move to: c\n@@\n-one\n+1\n two"), repairPatchUnified + placed},
-	"stacked headings": {patch("*** Update File: a\n@@ class A\n@@ def f\n-y"), patch("*** Update File: a\n@@\n class A\n@@ def f\n-y"), repairPatchHunks},
+	"stacked headings": {patch("*** Update File: b.py\n@@ class B:\n@@ def f():\n-  v"), patch("*** Update File: b.py\n@@\n   v\n class B:\n  def f():\n-  v"), repairPatchPlaced},
+	"out of order":     {patch("*** Update File: a.txt\n@@\n-two\n+2\n@@\n-one\n+1"), patch("*** Update File: a.txt\n@@\n-one\n-two\n+1\n+2"), repairPatchPlaced},
 
 	"the second of two places":      {patch("*** Update File: twice\n@@ -6,2 +6,2 @@\n x\n-y\n+z"), patch("*** Update File: twice\n@@\n 2\n 3\n x\n-y\n+z"), repairPatchPlaced},
 	"miscounted, but one place":     {patch("*** Update File: a.txt\n@@ -70,2 +70,2 @@\n one\n-two\n+2"), patch(edit), repairPatchPlaced},
@@ -58,17 +61,17 @@ var patchCases = map[string]struct{ written, want, repairs string }{
 	"insertion in an empty file":    {patch("*** Update File: empty\n@@\n+x"), patch("*** Update File: empty\n@@\n+x"), repairPatchPlaced},
 	"appended":                      {written: patch("*** Update File: a.txt\n@@\n+x\n*** End of File")},
 
-	"each of two places":             {written: patch("*** Update File: twice\n@@\n-y\n+a\n@@\n-y\n+b")},
-	"the place before the next hunk": {written: patch("*** Update File: twice\n@@\n-y\n+a\n@@\n-2\n+b")},
-	"the place after the last hunk":  {written: patch("*** Update File: twice\n@@\n-2\n+b\n@@\n-y\n+a")},
+	"each of two places":             {patch("*** Update File: twice\n@@\n-y\n+a\n@@\n-y\n+b"), patch("*** Update File: twice\n@@\n x\n-y\n+a\n 1\n 2\n 3\n x\n-y\n+b"), repairPatchPlaced},
+	"the place before the next hunk": {patch("*** Update File: twice\n@@\n-y\n+a\n@@\n-2\n+b"), patch("*** Update File: twice\n@@\n x\n-y\n+a\n 1\n-2\n+b\n 3\n x\n y"), repairPatchPlaced},
+	"the place after the last hunk":  {patch("*** Update File: twice\n@@\n-2\n+b\n@@\n-y\n+a"), patch("*** Update File: twice\n@@\n x\n y\n 1\n-2\n+b\n 3\n x\n-y\n+a"), repairPatchPlaced},
 	"the place at the end":           {written: patch("*** Update File: twice\n@@\n-y\n+a\n*** End of File")},
-	"the place under a heading":      {written: patch("*** Update File: a.py\n@@ def one():\n-  v\n+  w")},
-	"the place under two headings":   {written: patch("*** Update File: b.py\n@@\n class A:\n@@ def f():\n-  v\n+  w")},
+	"the place under a heading":      {patch("*** Update File: a.py\n@@ def one():\n-  v\n+  w"), patch("*** Update File: a.py\n@@\n def one():\n-  v\n+  w\n def two():\n   v"), repairPatchPlaced},
+	"the place under two headings":   {patch("*** Update File: b.py\n@@\n class A:\n@@ def f():\n-  v\n+  w"), patch("*** Update File: b.py\n@@\n class A:\n  def f():\n-  v\n+  w\n class B:\n  def f():\n   v"), repairPatchPlaced},
 	"insertion under two headings":   {patch("*** Update File: b.py\n@@ class B:\n@@ def f():\n+  u"), patch("*** Update File: b.py\n@@\n   v\n class B:\n  def f():\n+  u\n   v"), repairPatchPlaced},
-	"heading said twice":             {patch(strings.Replace(edit, "@@", "@@ one", 1)), patch(edit), repairPatchHunks},
+	"heading said twice":             {patch(strings.Replace(edit, "@@", "@@ one", 1)), patch(edit), repairPatchPlaced},
 
 	"two places, Codex's format":          {written: patch("*** Update File: twice\n@@\n x\n-y\n+z"), repairs: slipPatchPlace},
-	"two places, but for spaces":          {written: patch("*** Update File: a.py\n@@\n-v\n+w"), repairs: slipPatchPlace},
+	"other white space":                   {written: patch("*** Update File: a.py\n@@\n-v\n+w"), repairs: slipPatchPlace},
 	"two places under two of one heading": {written: patch("*** Update File: b.py\n@@ def f():\n-  v\n+  w"), repairs: slipPatchPlace},
 	"two places before the next hunk":     {written: patch("*** Update File: b.py\n@@\n- def f():\n+ def g():\n@@\n-  v\n+  w\n*** End of File"), repairs: slipPatchPlace},
 	"neither of two places":               {written: patch("*** Update File: twice\n@@ -4,2 +4,2 @@\n x\n-y\n+z"), repairs: slipPatchPlace},
@@ -79,7 +82,7 @@ var patchCases = map[string]struct{ written, want, repairs string }{
 	"insertion, numbers disagree":         {written: patch("*** Update File: a.txt\n@@ -1,0 +1 @@\n+x"), repairs: slipPatchPlace},
 	"heading that stands twice":           {written: patch("*** Update File: twice\n@@ x\n+z"), repairs: slipPatchPlace},
 	"hunks that overlap":                  {written: patch("*** Update File: a.txt\n@@ -1 +1 @@\n-one\n+1\n@@ -1 +1 @@\n-one\n+I"), repairs: slipPatchPlace},
-	"numbers after another section":       {written: patch(edit + "\n*** Update File: ./a.txt\n@@ -1 +1 @@\n-one\n+1"), repairs: slipEditStale},
+	"one file in two sections":            {written: patch(edit + "\n*** Update File: ./a.txt\n@@ -1 +1 @@\n-one\n+1"), repairs: slipPatchPlace},
 
 	"added in a fence":               {written: patch("*** Add File: n.py\n```python\nx = 1\n```")},
 	"added as context":               {written: patch("*** Add File: n.py\n x = 1\n y = 2")},
@@ -111,7 +114,7 @@ func TestPatches(t *testing.T) {
 }
 
 func TestNoPlaceIsGuessedWithoutTheFile(t *testing.T) {
-	for _, written := range []string{diffEdit, patch("*** Update File: a.txt\n@@ one\n+x")} {
+	for _, written := range []string{diffEdit, patch(edit), patch("*** Update File: a.txt\n@@ one\n+x")} {
 		_, outcome := restore(editing(t, nil), "apply_patch", `{"input":`+turn.Quote(written)+`}`)
 		equal(t, outcome, slipEditUnreadable)
 	}
@@ -147,7 +150,6 @@ func TestContentSentToThePatchToolReplacesNoFile(t *testing.T) {
 }
 
 func TestPatchArguments(t *testing.T) {
-	_, box := flatten(t, testOptions, restoreTools)
 	right := patch(edit)
 	for written, unwraps := range map[string]bool{
 		right: true, turn.Quote(right): true, `{"patch":` + turn.Quote(right) + `}`: true, `{"input":"` + right + `"}`: true,
@@ -160,7 +162,7 @@ func TestPatchArguments(t *testing.T) {
 		`{"patches":[` + turn.Quote(right) + `,"*** Delete File: b.txt"]}`:                            false,
 		`{"a":` + turn.Quote(right) + `,"b":` + turn.Quote(strings.Replace(right, "2", "3", 1)) + `}`: false,
 	} {
-		got, _, _ := box.Restore(turn.Call{Name: "apply_patch", Arguments: written})
+		got, _, _ := editing(t, patchedFiles).Restore(turn.Call{Name: "apply_patch", Arguments: written})
 		equal(t, got.Arguments, map[bool]string{true: right}[unwraps])
 	}
 }

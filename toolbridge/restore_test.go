@@ -47,7 +47,7 @@ func TestOtherHarnessesNames(t *testing.T) {
 		{"write_file", `{"path":"a.txt","content":"x\n","mode":"append"}`, slipArgumentsWrong},
 		{"read_file", `{"path":"a.txt"}`, slipUnknownTool},
 		{"replace", `{"file_path":"a.txt","path":"a.txt","old_content":"two","new_content":"2","expected_replacements":1}`, patch(edit)},
-		{"MultiEdit", `{"file_path":"a.txt","edits":[{"old_string":"two","new_string":"2"}]}`, slipArgumentsWrong},
+		{"MultiEdit", `{"file_path":"a.txt","edits":[{"old_string":"two","new_string":"2"}]}`, patch(edit)},
 		{"write_file", `{"path":"n","content":"x\n","overwrite":true,"encoding":"UTF-8"}`, patch("*** Add File: n\n+x")},
 		{"write_file", `{"path":"n","content":"x\n","encoding":"base64"}`, slipArgumentsWrong},
 		{"write_file", `{"path":"n.json","content":{"b":1.0,"a":"<"}}`, patch("*** Add File: n.json\n+{\n+  \"b\": 1.0,\n+  \"a\": \"<\"\n+}")},
@@ -66,11 +66,10 @@ func TestAnUnknownToolIsAnsweredWithTheRightNames(t *testing.T) {
 }
 
 func TestRestoredKinds(t *testing.T) {
-	_, box := flatten(t, testOptions, restoreTools)
 	for name, want := range map[string]turn.ItemType{
 		"apply_patch": turn.ItemCustomCall, "tool_search": turn.ItemToolSearchCall, "spawn_agent": turn.ItemFunctionCall,
 	} {
-		got, _, _ := box.Restore(turn.Call{Name: name, Arguments: `{"input":` + turn.Quote(patch(edit)) + `}`, State: turn.JSON("1")})
+		got, _, _ := editing(t, patchedFiles).Restore(turn.Call{Name: name, Arguments: `{"input":` + turn.Quote(patch(edit)) + `}`, State: turn.JSON("1")})
 		equal(t, got.Type, want)
 		equal(t, string(got.State), "1")
 		equal(t, got.PlainArguments, name == "spawn_agent")

@@ -35,7 +35,7 @@ func fromUnifiedDiff(lines []string) (body []string, ok bool) {
 		case from == noFile:
 			body = append(append(body, addFile+to), hunks[1:]...)
 		case to == noFile:
-			body = append(body, deleteFile+from)
+			body = append(append(body, deleteFile+from), hunks...) // they are compared with the file
 		case from == to:
 			body = append(append(body, updateFile+from), hunks...)
 		case renamed:

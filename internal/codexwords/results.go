@@ -8,6 +8,14 @@ const (
 	ResultBadCall     = "failed to parse" // begins the result of a call with wrong arguments
 )
 
+// The result of a command that has ended has a line for its exit code and one for the size of its whole output.
+const (
+	ResultExited    = "Process exited with code "
+	ResultTokens    = "Original token count: " // four bytes count as one token
+	ResultOutput    = "Output:"                // the last line before the output
+	ResultTruncated = " truncated…"            // ends the note that stands for the middle of a long output
+)
+
 // ImageOmitted is in the note that Codex puts in an image's place for a model that takes only text.
 const ImageOmitted = "image content omitted because you do not support"
 

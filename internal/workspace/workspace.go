@@ -22,12 +22,17 @@ import (
 // MaxFileSize is the largest file that is read.
 const MaxFileSize = 16 << 20
 
+// These are the reasons not to read a file that exists.
 var (
-	errUnknown   = errors.New("the request names no workspace on the adapter's machine")
-	errOutside   = errors.New("it is outside the workspace")
-	errDenied    = errors.New("the permission profile denies reading it")
-	errIrregular = errors.New("it is not a regular file")
-	errTooLarge  = fmt.Errorf("it is larger than %d MiB", MaxFileSize>>20)
+	ErrOutside   = errors.New("it is outside the workspace")
+	ErrIrregular = errors.New("it is not a regular file")
+	ErrTooLarge  = fmt.Errorf("it is larger than %d MiB", MaxFileSize>>20)
+)
+
+// After these, it is not known whether the file exists.
+var (
+	errUnknown = errors.New("the request names no workspace on the adapter's machine")
+	errDenied  = errors.New("the permission profile denies reading it")
 )
 
 // Workspace is the part of the disk that one request may read.
@@ -104,7 +109,7 @@ func resolve(path string) string {
 	return path
 }
 
-// Read returns a file's bytes. The error is fs.ErrNotExist only for a file that could have been read.
+// Read returns a file's bytes. The error is fs.ErrNotExist only for a file that the profile lets the model read.
 func (w *Workspace) Read(path string) ([]byte, error) {
 	env := w.environment()
 	if !filepath.IsAbs(env.Directory) || env.Filesystem == nil {
@@ -117,12 +122,12 @@ func (w *Workspace) Read(path string) ([]byte, error) {
 	resolved := resolve(written)
 	i := slices.IndexFunc(env.Filesystem.Roots, func(root string) bool { return within(resolved, resolve(root)) })
 	if i < 0 {
-		return nil, errOutside
+		return nil, whyNotOutside(env.Filesystem.Profile, resolved, written)
 	}
 	root := env.Filesystem.Roots[i]
 	inside, err := filepath.Rel(resolve(root), resolved)
 	if err != nil {
-		return nil, errOutside
+		return nil, errUnknown
 	}
 	// The profile may know the file by any of these names.
 	if !env.Filesystem.Profile.allows(resolved, written, filepath.Join(root, inside)) {
@@ -133,6 +138,21 @@ func (w *Workspace) Read(path string) ([]byte, error) {
 		err = failure.Err // the caller names the file
 	}
 	return data, err
+}
+
+// whyNotOutside returns the error for a path outside the roots. Such a file is never opened. Where the profile lets
+// the model read, the error tells whether the file exists, so that a new one can be written there.
+func whyNotOutside(p profile, resolved, written string) error {
+	if !p.allows(resolved, written) {
+		return errDenied
+	}
+	switch info, err := os.Lstat(resolved); {
+	case errors.Is(err, fs.ErrNotExist):
+		return fs.ErrNotExist
+	case err == nil && !info.Mode().IsRegular():
+		return ErrIrregular
+	}
+	return ErrOutside
 }
 
 // readInside reads through an os.Root, so that a link which appears after the checks cannot lead out.
@@ -147,9 +167,9 @@ func readInside(directory, name string) ([]byte, error) {
 	case err != nil:
 		return nil, err
 	case !info.Mode().IsRegular():
-		return nil, errIrregular
+		return nil, ErrIrregular
 	case info.Size() > MaxFileSize:
-		return nil, errTooLarge
+		return nil, ErrTooLarge
 	}
 	file, err := root.Open(name)
 	if err != nil {
@@ -161,7 +181,7 @@ func readInside(directory, name string) ([]byte, error) {
 		return nil, err
 	}
 	if data.Len() > MaxFileSize {
-		return nil, errTooLarge
+		return nil, ErrTooLarge
 	}
 	return data.Bytes(), nil
 }

@@ -54,9 +54,9 @@ func TestOnlyWhatCodexAllowsIsRead(t *testing.T) {
 		w := of(context(filepath.Join(top, root), profile))
 		for path, want := range map[string]error{
 			"a": nil, "in": nil, "sub/../a": nil, filepath.Join(top, "work/a"): nil, "new/file": fs.ErrNotExist,
-			"../work-other/a": errOutside, "../work-other/absent": errOutside, "out/a": errOutside,
+			"../work-other/a": ErrOutside, "../work-other/absent": fs.ErrNotExist, "../work-other": ErrIrregular, "out/a": ErrOutside,
 			"sub/x.env": errDenied, "sub/X.ENV": errDenied, "hidden": errDenied, "r&d/a": errDenied, "r&d/absent": errDenied,
-			"sub": errIrregular, "dangling": errIrregular, "large": errTooLarge,
+			"sub": ErrIrregular, "dangling": ErrIrregular, "large": ErrTooLarge,
 		} {
 			if data, err := w.Read(path); !errors.Is(err, want) || want == nil && string(data) != "work/a" {
 				t.Errorf("%s in %s gave %q, %v; want %v", path, root, data, err, want)
@@ -64,6 +64,16 @@ func TestOnlyWhatCodexAllowsIsRead(t *testing.T) {
 		}
 		if w.Resolve("in") != w.Resolve(filepath.Join(top, "work/a")) {
 			t.Errorf("one file has the names %s and %s", w.Resolve("in"), w.Resolve("a"))
+		}
+	}
+}
+
+func TestNothingIsToldOfAFileOutsideThatTheProfileHides(t *testing.T) {
+	const profile = `<file_system type="restricted"><entry access="write"><path>ROOT</path></entry></file_system>`
+	w := of(context(filepath.Join(scratch(t), "work"), profile))
+	for _, path := range []string{"../work-other/a", "../work-other/absent", "../work-other"} {
+		if _, err := w.Read(path); !errors.Is(err, errDenied) {
+			t.Errorf("%s gave %v", path, err)
 		}
 	}
 }

@@ -46,7 +46,7 @@ var trickyLines = []string{"x", "x", "x", " x", "x ", "\tx", "", "", " ", "}", "
 type randomFile struct {
 	*rand.Rand
 	name, text string
-	crlf       bool
+	bom, crlf  bool
 	changed    bool
 }
 
@@ -64,9 +64,7 @@ func newRandomFile(random *rand.Rand, name string) *randomFile {
 	if f.IntN(4) == 0 {
 		f.text = strings.TrimSuffix(f.text, "\n")
 	}
-	if f.IntN(6) == 0 {
-		f.text = "\uFEFF" + f.text
-	}
+	f.bom = f.IntN(6) == 0
 	f.crlf = f.IntN(4) == 0 && strings.Contains(f.text, "\n")
 	return f
 }
@@ -74,6 +72,9 @@ func newRandomFile(random *rand.Rand, name string) *randomFile {
 // onDisk is the text with its line ends. Codex ends every file that it patches with one.
 func (f *randomFile) onDisk() string {
 	text := f.text
+	if f.bom {
+		text = "\uFEFF" + text
+	}
 	if f.changed && text != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
@@ -99,11 +100,15 @@ func (f *randomFile) edit(path string) fake.Step {
 	if f.IntN(10) == 0 {
 		old += "absent"
 	}
-	result := strings.ReplaceAll(f.text, old, replacement)
+	text := f.text
+	if strings.HasSuffix(old, "\n") && !strings.HasSuffix(text, "\n") && strings.HasSuffix(text+"\n", old) {
+		text += "\n" // the last line counts as if it had its line break
+	}
+	result := strings.ReplaceAll(text, old, replacement)
 	if !strings.Contains(result, "\n") && f.crlf || result+"\n" == f.text {
 		old = "absent"
 	}
-	if first := strings.Index(f.text, old); first >= 0 && old != replacement && (all || first == strings.LastIndex(f.text, old)) {
+	if first := strings.Index(text, old); first >= 0 && old != replacement && (all || first == strings.LastIndex(text, old)) {
 		f.text, f.changed = result, true
 	}
 	return fake.Call("edit_file", editArguments(path, old, replacement, all))
@@ -111,17 +116,13 @@ func (f *randomFile) edit(path string) fake.Step {
 
 // numberedDiff changes one place by its line number, with too little context to find it by.
 func (f *randomFile) numberedDiff() fake.Step {
-	mark := ""
-	if strings.HasPrefix(f.text, "\uFEFF") {
-		mark = "\uFEFF"
-	}
-	lines := slices.Collect(strings.Lines(strings.TrimSuffix(f.text[len(mark):], "\n") + "\n"))
+	lines := slices.Collect(strings.Lines(strings.TrimSuffix(f.text, "\n") + "\n"))
 	at := f.IntN(len(lines))
 	hunk, removed := fmt.Sprintf("@@ -%d,0 +%d @@\n", at, at+1), f.IntN(2)
 	if removed > 0 {
 		hunk = fmt.Sprintf("@@ -%d +%[1]d @@\n-%s", at+1, lines[at])
 	}
-	f.text, f.changed = mark+strings.Join(slices.Replace(lines, at, at+removed, "new\n"), ""), true
+	f.text, f.changed = strings.Join(slices.Replace(lines, at, at+removed, "new\n"), ""), true
 	return fake.Call("apply_patch", patchInput(fmt.Sprintf("--- a/%s\n+++ b/%[1]s\n%s+new\n", f.name, hunk)))
 }
 
@@ -232,7 +233,7 @@ func TestEditsReadOnlyWhatTheThreadMay(t *testing.T) {
 	lab.Reply(editFile("f", "private test", "x"))
 	lab.Reply(fake.Text("Refused."))
 	w.Exec("-m", labModel, fmt.Sprintf(`--config=openai_base_url="http://127.0.0.1:%d/v1"`, w.Port), "Edit.").Want("Refused.")
-	wantIn(t, "the result without the secret", lab.Turn(3).Last().Text, "may not read", "apply_patch")
+	wantIn(t, "the result without the secret", lab.Turn(3).Last().Text, "may not read", "cat f")
 	wantNotIn(t, "what the provider got", lab.Turn(1).Text()+lab.Turn(3).Text(), "private text")
 }
 

@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-// Hunk is one part of a patch, as a model wrote it.
+// Hunk is one part of a patch, as a model wrote it. One that changes nothing only says where to look for the next.
 type Hunk struct {
 	Numbers *Numbers // nil if its header has none
 	Heading string   // an earlier line of the file, which says where to look
@@ -20,204 +20,260 @@ type Hunk struct {
 // Numbers are those of a unified diff's header, as in "@@ -Old,OldCount +New,NewCount @@".
 type Numbers struct{ Old, OldCount, New, NewCount int }
 
-// Anchored reports whether the hunk quotes a line, other than a blank one, by which it could be found.
-func (h Hunk) Anchored() bool {
-	return slices.ContainsFunc(h.Lines, func(line string) bool { return line[0] == '-' || line[0] == ' ' && strings.TrimSpace(line) != "" })
-}
-
-func (h Hunk) changes() bool {
+// Changes reports whether the hunk adds or removes a line.
+func (h Hunk) Changes() bool {
 	return slices.ContainsFunc(h.Lines, func(line string) bool { return line[0] != ' ' })
 }
 
-// quoted returns the lines that the hunk says are in the file.
-func (h Hunk) quoted() (lines []string) {
+// Quoted returns the lines that the hunk says are in the file.
+func (h Hunk) Quoted() (lines []string) {
 	for _, line := range h.Lines {
 		if line[0] != '+' {
-			lines = append(lines, strings.TrimPrefix(line[1:], byteOrderMark))
+			lines = append(lines, line[1:])
 		}
 	}
 	return lines
 }
 
-const (
-	byteOrderMark = "\uFEFF"
-
-	// maxSearches bounds the hunks that are not where their numbers say, since each costs a pass through the file.
-	maxSearches = 500
-)
-
-// Place finds the one place that each hunk can mean, and returns the section's hunks as Codex must get them.
-// An error is worded for the model.
-func (f File) Place(hunks []Hunk) ([]string, error) {
-	p := newPlacer(f)
-	var changes []Change
-	for i, hunk := range hunks {
-		line, err := p.locate(hunk)
-		if err != nil {
-			return nil, fmt.Errorf("hunk %d %w", i+1, err)
-		}
-		changes = p.appendChanges(changes, hunk, line)
-	}
-	slices.SortStableFunc(changes, func(a, b Change) int { return cmp.Or(a.Start-b.Start, a.End-b.End) })
-	for i := 1; i < len(changes); i++ {
-		if changes[i].Start < changes[i-1].End {
-			return nil, errors.New("two hunks change the same lines. Join them")
-		}
-	}
-	if placed := p.file.Hunks(changes); len(placed) > 0 {
-		return placed, nil
-	}
-	return nil, errors.New("the hunks would change nothing")
+// Holds reports whether the file consists of exactly these lines.
+func (f File) Holds(lines []string) bool {
+	return strings.TrimPrefix(strings.Join(lines, "\n"), byteOrderMark) == strings.TrimSuffix(f.Text, "\n")
 }
 
+// Placement is what a model's hunks do to a file.
+type Placement struct {
+	Result File
+
+	// Hunks are the lines of a section with that result, as File.Hunks writes them.
+	Hunks []string
+
+	// SafeAsWritten says that the model's own hunks are as good: Codex can apply them, and each fits one place by itself.
+	SafeAsWritten bool
+}
+
+// maxSearches bounds the hunks that are out of order or not where their numbers say, since each costs a pass through the file.
+const maxSearches = 500
+
+// Place finds the one place that each hunk can mean. A hunk's lines must match exactly. An error is worded for the model.
+func (f File) Place(hunks []Hunk) (Placement, error) {
+	p := newPlacer(f.Terminated())
+	for i, hunk := range hunks {
+		if err := p.place(hunk, i+1); err != nil {
+			return Placement{}, fmt.Errorf("hunk %d %w", i+1, err)
+		}
+	}
+	if err := p.checkTrails(); err != nil {
+		return Placement{}, err
+	}
+	slices.SortStableFunc(p.changes, func(a, b Change) int { return cmp.Or(a.Start-b.Start, a.End-b.End) })
+	for i := 1; i < len(p.changes); i++ {
+		if p.changes[i].Start < p.changes[i-1].End {
+			return Placement{}, errors.New("two hunks change the same lines. Join them")
+		}
+	}
+	placed, err := p.file.hunks(p.changes, p.quoted)
+	if err != nil {
+		return Placement{}, err
+	}
+	return Placement{Result: p.file.Apply(p.changes), Hunks: placed, SafeAsWritten: !p.rewrite && !p.unordered && !f.Mixed()}, nil
+}
+
+// placer follows a section's hunks through a file.
 type placer struct {
-	file     File
-	offset   int          // the size of the byte order mark, which models neither see nor quote
-	exact    index        // of the text after it
-	loose    func() index // the same lines, without the white space around them
-	cursor   int          // the line after the last hunk
-	growth   int          // lines added less lines removed, so far
+	file    File
+	exact   index
+	trimmed func() index // the same lines without the white space around them, for headings
+	outline func() outline
+
+	cursor   int // the line after the last hunk
+	growth   int // lines added less lines removed, so far
 	searches int
-	led      bool // the last hunk changed nothing, and so only says where to look for the next
+
+	changes []Change
+	quoted  []span
+	trails  []trail
+	trail   trail // of the next change
+
+	unordered bool // some hunk was not found by reading on from the one before, so their order proves nothing
+	rewrite   bool // Codex would refuse some hunk as it is written, or could put it elsewhere
 }
 
 func newPlacer(f File) *placer {
-	if f.Unterminated() {
-		f.Text += "\n"
-	}
-	text := strings.TrimPrefix(f.Text, byteOrderMark)
-	p := &placer{file: f, exact: newIndex(text), offset: len(f.Text) - len(text)}
-	p.loose = sync.OnceValue(func() index {
-		var loose strings.Builder
-		for line := range strings.Lines(text) {
-			loose.WriteString(strings.TrimSpace(line))
-			loose.WriteByte('\n')
+	p := &placer{file: f, exact: newIndex(f.Text)}
+	p.outline = sync.OnceValue(func() outline { return newOutline(p.exact) })
+	p.trimmed = sync.OnceValue(func() index {
+		var trimmed strings.Builder
+		for line := range strings.Lines(f.Text) {
+			trimmed.WriteString(strings.TrimSpace(line))
+			trimmed.WriteByte('\n')
 		}
-		return newIndex(loose.String())
+		return newIndex(trimmed.String())
 	})
 	return p
 }
 
-func trimmed(lines []string) []string {
-	out := make([]string, len(lines))
-	for i, line := range lines {
-		out[i] = strings.TrimSpace(line)
+// place finds a hunk, and notes its changes. number counts the hunks from 1.
+func (p *placer) place(hunk Hunk, number int) error {
+	if p.file.BOM { // a model may or may not quote the mark, and the file keeps it either way
+		hunk.Lines = slices.Clone(hunk.Lines)
+		for i, line := range hunk.Lines {
+			hunk.Lines[i] = line[:1] + strings.TrimPrefix(line[1:], byteOrderMark)
+		}
 	}
-	return out
+	heading := -1
+	if hunk.Heading != "" && hunk.Numbers == nil {
+		var err error
+		if heading, err = p.findHeading(hunk.Heading); err != nil {
+			return err
+		}
+		p.quoted = append(p.quoted, span{heading, heading + 1})
+	}
+	quoted := hunk.Quoted()
+	line, err := p.locate(hunk, quoted, heading)
+	if err != nil {
+		return err
+	}
+	found := span{line, line + len(quoted)}
+	if len(quoted) > 0 {
+		p.quoted = append(p.quoted, found)
+	}
+	p.unordered = p.unordered || line < p.cursor && line != heading
+	p.rewrite = p.rewrite || line == heading || p.file.BOM && (line == 0 || heading == 0) || len(hunk.Lines) == 0 ||
+		!hunk.AtEnd && !p.outline().isUnique(found)
+	p.cursor = found.to
+	p.appendChanges(hunk, line)
+	if hunk.Changes() {
+		p.endTrail(number, line, hunk.AtEnd || hunk.Numbers != nil)
+	}
+	return nil
 }
 
-// locate returns the line, from 0, at which a hunk begins.
-func (p *placer) locate(hunk Hunk) (int, error) {
-	quoted := hunk.quoted()
-	switch {
-	case len(quoted) == 0:
-		return p.locateInsertion(hunk)
-	case hunk.Numbers != nil && p.exact.has(run(quoted), hunk.Numbers.Old-1):
-		return hunk.Numbers.Old - 1, nil
+// findHeading finds a heading and moves the cursor past it. Models leave out a heading's indentation, and may.
+func (p *placer) findHeading(heading string) (int, error) {
+	heading = strings.TrimPrefix(heading, byteOrderMark)
+	line := p.follow(p.cursor, mark{p.exact, run([]string{heading}), 1})
+	if line < 0 {
+		if err := p.countSearch(); err != nil {
+			return 0, err
+		}
+		m := mark{p.trimmed(), run([]string{strings.TrimSpace(heading)}), 1}
+		if line = p.follow(p.cursor, m); line < 0 {
+			line, p.unordered = p.follow(0, m), true
+		}
+	}
+	if line < 0 {
+		return 0, fmt.Errorf("has a heading that is not a whole line of the file. %s", p.file.nearest(heading))
+	}
+	p.cursor = line + 1
+	return line, nil
+}
+
+// locate returns the line, from 0, at which a hunk begins. heading is the line of its heading, or -1.
+func (p *placer) locate(hunk Hunk, quoted []string, heading int) (int, error) {
+	if len(quoted) == 0 {
+		return p.locateInsertion(hunk, heading)
+	}
+	m := mark{p.exact, run(quoted), len(quoted)}
+	switch last := p.exact.size() - len(quoted); {
 	case hunk.Numbers != nil:
-		return p.only(quoted, 0, hunk.Numbers.Old-1) // models miscount, so one match anywhere is the place
+		return p.locateNumbered(quoted, hunk.Numbers.Old-1)
+	case hunk.AtEnd && p.exact.has(m.run, last):
+		return last, nil
 	case hunk.AtEnd:
-		return p.only(quoted, max(p.exact.size()-len(quoted), 0), -1)
-	case hunk.Heading == "":
-		return p.only(quoted, p.cursor, -1)
+		return 0, p.notFound(quoted)
+	case heading >= 0 && p.exact.has(m.run, heading): // the hunk begins with its own heading
+		p.trail.marks = p.trail.marks[:len(p.trail.marks)-1]
+		return p.follow(heading, m), nil
 	}
-	heading, err := p.locateHeading(hunk.Heading)
-	if err != nil {
-		return 0, err
+	line := p.follow(p.cursor, m)
+	if line < 0 && len(p.trail.marks) == 0 { // it may be out of order, unless something points to a later place
+		if err := p.countSearch(); err != nil {
+			return 0, err
+		}
+		line = p.follow(0, m)
 	}
-	places, err := p.search(quoted, heading, -1)
-	if err != nil {
-		return 0, err
+	if line < 0 {
+		return 0, p.notFound(quoted)
 	}
-	return places[0], nil
+	return line, nil
 }
 
-// locateHeading finds a heading that stands once, or the first after another, as a method's is after its class's.
-func (p *placer) locateHeading(heading string) (int, error) {
-	if !p.led {
-		return p.only([]string{heading}, 0, -1)
+// locateNumbered finds lines at their number. Models miscount, so failing that, one match anywhere is the place.
+func (p *placer) locateNumbered(quoted []string, numbered int) (int, error) {
+	p.unordered = true
+	if p.exact.has(run(quoted), numbered) {
+		return numbered, nil
 	}
-	places, err := p.search([]string{heading}, p.cursor, -1)
-	if err != nil {
+	if err := p.countSearch(); err != nil {
 		return 0, err
 	}
-	return places[0], nil
+	if numbered >= 0 && numbered+len(quoted) <= p.exact.size() {
+		// The model most likely means these lines, even if its own spelling of them stands somewhere else.
+		if there := p.exact.lines(numbered, numbered+len(quoted)); withoutSpace(run(there)) == withoutSpace(run(quoted)) {
+			return 0, fmt.Errorf("does not match line %d and those after it. Only the white space differs. The exact text is:\n%s", numbered+1, strings.Join(there, "\n"))
+		}
+	}
+	var places []int
+	for line := p.exact.find(run(quoted), 0); line >= 0 && len(places) < maxListed; line = p.exact.find(run(quoted), line+1) {
+		places = append(places, line)
+	}
+	switch len(places) {
+	case 0:
+		return 0, p.notFound(quoted)
+	case 1:
+		return places[0], nil
+	}
+	return 0, severalPlaces(listLines(places, len(places) == maxListed))
 }
 
-// locateInsertion places a hunk that only adds lines.
-func (p *placer) locateInsertion(hunk Hunk) (int, error) {
+// locateInsertion places a hunk that quotes no line.
+func (p *placer) locateInsertion(hunk Hunk, heading int) (int, error) {
 	n := hunk.Numbers
 	switch {
 	case p.exact.size() == 0 || hunk.AtEnd:
 		return p.exact.size(), nil
 	case n != nil && n.OldCount == 0 && n.Old <= p.exact.size() && n.New == n.Old+p.growth+1:
+		p.unordered = true
 		return n.Old, nil // with no lines to check, the two numbers must at least agree
-	case n == nil && hunk.Heading != "":
-		heading, err := p.locateHeading(hunk.Heading)
-		return heading + 1, err
+	case heading >= 0:
+		return heading + 1, nil
 	}
 	return 0, errors.New(`only adds lines, and does not show where. Put the unchanged lines that come before them first, ` +
 		`or, to append, end the hunk with the line "*** End of File"`)
 }
 
-// only returns the one place of some lines, at or after from.
-func (p *placer) only(lines []string, from, numbered int) (int, error) {
-	places, err := p.search(lines, from, numbered)
-	if err != nil {
-		return 0, err
+func (p *placer) countSearch() error {
+	if p.searches++; p.searches > maxSearches {
+		return fmt.Errorf("is past the limit of %d hunks that have to be searched for. Send smaller patches", maxSearches)
 	}
-	if len(places) > 1 {
-		return 0, severalPlaces(listLines(places, len(places) >= maxListed))
+	return nil
+}
+
+func (p *placer) notFound(quoted []string) error {
+	if line := p.exact.find(run(quoted), 0); line >= 0 {
+		return fmt.Errorf(`quotes lines that are at line %d, which does not fit its heading, the hunk before it or its "*** End of File"`, line+1)
 	}
-	return places[0], nil
+	return fmt.Errorf("quotes lines that are not in the file. %s", p.file.mismatch(run(quoted)[1:], true))
 }
 
 func severalPlaces(lines string) error {
 	return fmt.Errorf("fits more than one place, at lines %s. Add unchanged lines until only one fits", lines)
 }
 
-// search returns the first few places of some lines. White space is ignored only if they stand nowhere exactly, or
-// at the numbered line, which is -1 if there is none.
-func (p *placer) search(lines []string, from, numbered int) ([]int, error) {
-	if p.searches++; p.searches > maxSearches {
-		return nil, fmt.Errorf("is past the limit of %d hunks without right line numbers. Send smaller patches", maxSearches)
-	}
-	places, loose := p.exact.findSome(run(lines), from), run(trimmed(lines))
-	if numbered >= 0 && p.loose().has(loose, numbered) {
-		places = append(places, numbered)
-	}
-	if len(places) == 0 {
-		places = p.loose().findSome(loose, from)
-	}
-	if len(places) == 0 {
-		return nil, fmt.Errorf("quotes lines that are not in the file, or not in this order. %s", p.file.Nearest(run(lines)[1:]))
-	}
-	return places, nil
-}
-
-func (x index) findSome(run string, from int) (places []int) {
-	for line := x.find(run, from); line >= 0 && len(places) < maxListed; line = x.find(run, line+1) {
-		places = append(places, line)
-	}
-	return places
-}
-
-// appendChanges makes a change of each added or removed line. Unchanged lines keep the file's own bytes.
-func (p *placer) appendChanges(changes []Change, hunk Hunk, line int) []Change {
-	startOf := func(line int) int { return p.offset + int(p.exact.breaks[line]) }
+// appendChanges makes a change of each added or removed line.
+func (p *placer) appendChanges(hunk Hunk, line int) {
+	startOf := func(line int) int { return int(p.exact.breaks[line]) }
 	for _, marked := range hunk.Lines {
 		switch marked[0] {
 		case '+':
-			changes = append(changes, Change{startOf(line), startOf(line), strings.TrimPrefix(marked[1:], byteOrderMark) + "\n"})
+			p.changes = append(p.changes, Change{startOf(line), startOf(line), marked[1:] + "\n"})
 			p.growth++
 		case '-':
-			changes = append(changes, Change{Start: startOf(line), End: startOf(line + 1)})
+			p.changes = append(p.changes, Change{Start: startOf(line), End: startOf(line + 1)})
 			p.growth--
 			line++
 		default:
 			line++
 		}
 	}
-	p.cursor, p.led = line, !hunk.changes()
-	return changes
 }

@@ -12,7 +12,7 @@ func ways(lines []string, hunks []Hunk) (count int) {
 	if len(hunks) == 0 {
 		return 1
 	}
-	quoted := hunks[0].quoted()
+	quoted := hunks[0].Quoted()
 	for at := 0; at+len(quoted) <= len(lines); at++ {
 		if slices.Equal(lines[at:at+len(quoted)], quoted) {
 			count += ways(lines[at+len(quoted):], hunks[1:])
@@ -35,8 +35,8 @@ func TestHunksAreRefusedExactlyIfTheyFitSeveralWays(t *testing.T) {
 		for i := range hunks {
 			hunks[i].Lines = appendMarked(nil, "-", lines(1+random.IntN(2)))
 		}
-		err := File{Text: strings.Join(file, "\n") + "\n"}.CheckPlaces(hunks)
-		if count := ways(file, hunks); (err != nil) != (count > 1) {
+		_, err := File{Text: strings.Join(file, "\n") + "\n"}.Place(hunks)
+		if count := ways(file, hunks); count > 0 && (err != nil) != (count > 1) {
 			t.Fatalf("%v fit %q in %d ways, and gave %v", hunks, file, count, err)
 		}
 	}
