@@ -29,18 +29,12 @@ func (e *exam) checkCodex(ctx context.Context) []Finding {
 		return one(fail(err.Error(), "reinstall Codex"))
 	}
 	switch e.codex = path; {
-	case slices.Compare(release(found), release(version.OldestCodex)) < 0:
+	case version.Compare(found, version.OldestCodex) < 0:
 		return one(warn(fmt.Sprintf("Codex %s is older than the oldest tested, %s", found, version.OldestCodex), "upgrade Codex"))
-	case slices.Compare(release(found), release(version.NewestCodex)) > 0:
+	case version.Compare(found, version.NewestCodex) > 0:
 		return one(warn(fmt.Sprintf("Codex %s is newer than the newest tested, %s", found, version.NewestCodex), "if turns misbehave, upgrade codex-adapter"))
 	}
 	return pass("%s at %s", found, path)
-}
-
-func release(text string) []int {
-	numbers := make([]int, 3)
-	_, _ = fmt.Sscanf(text, "%d.%d.%d", &numbers[0], &numbers[1], &numbers[2]) // what cannot be read counts as old
-	return numbers
 }
 
 func (e *exam) checkCatalog(ctx context.Context) []Finding {

@@ -4,4 +4,5 @@
 //
 // The names of the Responses API are not here, since OpenAI documents them and other servers share them. They are in
 // package turn. Neither are the names in Codex's commands and configuration, where a change causes a visible error.
+// The elements inside TagEnvironment are named in package workspace, because a struct tag cannot hold a constant.
 package codexwords

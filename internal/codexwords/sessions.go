@@ -69,7 +69,7 @@ const (
 	SettingsEffort    = "reasoning_effort"
 )
 
-// The payload of LineTurn and the object Settings both repeat the model and its effort at these paths.
+// The object Settings repeats the model and its effort at these paths. In older files, the payload of LineTurn does.
 const (
 	ModeModel  = "collaboration_mode.settings.model"
 	ModeEffort = "collaboration_mode.settings.reasoning_effort"
