@@ -26,9 +26,9 @@ const (
 		"instructions":"You are a coding agent. Act by calling your tools.","input":[%s],"tools":[
 		{"type":"function","name":"read_note","description":"Returns the text of a note.",
 		 "parameters":{"type":"object","properties":{"title":{"type":"string"}},"required":["title"]}},
-		{"type":"custom","name":"apply_patch","description":"Edits files by applying a patch."}]}`
+		{"type":"custom","name":"` + codexwords.ToolPatch + `","description":"Edits files by applying a patch."}]}`
 	liveTask = `{"type":"message","role":"user","content":[{"type":"input_text","text":
-		"Read the note titled greeting with read_note. When you have its text, use apply_patch to add a file named hello.txt that holds that text."}]}`
+		"Read the note titled greeting with read_note. When you have its text, use " + codexwords.ToolPatch + " to add a file named hello.txt that holds that text."}]}`
 	liveResult = `{"type":"function_call_output","call_id":%s,"output":%q}`
 	liveNote   = "Good morning from the lighthouse"
 
@@ -81,8 +81,8 @@ func (e *exam) checkLivePatch(ctx context.Context) []Finding {
 
 func isWantedPatch(item gjson.Result) bool {
 	patch := strings.TrimSpace(item.Get("input").Str)
-	return item.Get("name").Str == "apply_patch" && strings.HasPrefix(patch, "*** Begin Patch\n*** Add File: ") &&
-		strings.Contains(patch, "hello.txt\n+") && strings.Contains(patch, liveNote) && strings.HasSuffix(patch, "\n*** End Patch")
+	return item.Get("name").Str == codexwords.ToolPatch && strings.HasPrefix(patch, codexwords.PatchBegin+"\n"+codexwords.PatchAdd) &&
+		strings.Contains(patch, "hello.txt\n+") && strings.Contains(patch, liveNote) && strings.HasSuffix(patch, "\n"+codexwords.PatchEnd)
 }
 
 // ask sends the thread to the adapter's base URL. It returns the answer's items and the time to the first of them.

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/settings"
 	"codex-adapter/internal/turn"
@@ -15,8 +16,8 @@ import (
 // request that differs is the folder of Codex's built-in skills, which lies inside the home.
 
 var (
-	skillRoots     = []byte("### Skill roots")
-	builtInsFolder = []byte(".system`")
+	skillRoots     = []byte(codexwords.SkillRoots)
+	builtInsFolder = []byte(codexwords.BuiltInSkills + "`")
 )
 
 // readRouted reads a request for a routed model, and refuses one that would spend this home's keys for a copy of it.
@@ -53,7 +54,7 @@ func callersHome(request *turn.Request) settings.Home {
 func homeAmong(roots turn.Text) settings.Home {
 	before, _, found := bytes.Cut(roots, builtInsFolder)
 	skills := filepath.Clean(turn.Text(before[bytes.LastIndexByte(before, '`')+1:]).String())
-	if !found || !filepath.IsAbs(skills) || filepath.Base(skills) != "skills" {
+	if !found || !filepath.IsAbs(skills) || filepath.Base(skills) != codexwords.SkillsFolder {
 		return ""
 	}
 	return settings.Home(filepath.Dir(skills))

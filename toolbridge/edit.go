@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/turn"
 	"codex-adapter/toolbridge/diff"
 )
@@ -20,7 +21,7 @@ var (
 		`{"type":"object","properties":{"path":{"type":"string"},"content":{"type":"string"}},"required":["path","content"]}`)
 )
 
-const preferEditTools = "Prefer edit_file to change a file and write_file to create one. Use apply_patch to move or delete files."
+const preferEditTools = "Prefer edit_file to change a file and write_file to create one. Use " + codexwords.ToolPatch + " to move or delete files."
 
 func ownTool(name, description, parameters string) *tool {
 	return &tool{
@@ -135,7 +136,7 @@ func (d *drafts) overwrite(path, content string) (editPatch, error) {
 	if err != nil && !missing {
 		slip := unreadable(path, err)
 		if mayBeNew(err) {
-			slip.Advice += ` If the file is new, create it with apply_patch and "*** Add File:". ` + patchReminder
+			slip.Advice += ` If the file is new, create it with ` + codexwords.ToolPatch + ` and "` + strings.TrimSpace(addFile) + `". ` + patchReminder
 		}
 		return editPatch{}, slip
 	}

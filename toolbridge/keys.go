@@ -30,7 +30,7 @@ var (
 
 	// remarks are arguments of other harnesses' tools that do not change what a call does to files.
 	remarks = []string{"description", "explanation", "instruction", "reason", "title", "timeout", "timeoutms", "requiresapproval", "securityrisk",
-		"justification", "linecount"}
+		codexwords.ArgJustification, "linecount"}
 
 	// defaults are arguments of other harnesses' tools, with the value that asks for what the edit tools do anyway.
 	defaults = map[string]string{"expectedreplacements": "1", "overwrite": "true", "encoding": `"utf-8"`}

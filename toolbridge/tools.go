@@ -83,7 +83,7 @@ func (l *toolList) add(namespace string, declared turn.Tool) {
 	case "function":
 		t.identity = identify(turn.ItemFunctionCall, namespace, declared.Name)
 		t.function.Parameters, t.encrypted = schema.Safe(declared.Parameters)
-	case "tool_search":
+	case codexwords.ToolSearch:
 		t.identity, l.searches = searchIdentity, true
 		if declared.Parameters == nil {
 			declared.Parameters = turn.JSON(querySchema)

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/net/html"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/outbound"
 	"codex-adapter/internal/settings"
 )
@@ -104,7 +105,7 @@ func requestChatGPT(q query) outbound.Request {
 		Commands: map[string][]searchQuery{"search_query": {{Q: q.words}}},
 		Settings: searchSettings{AllowedCallers: []string{"direct"}, Access: strconv.AppendBool(nil, q.caller.Live), Filters: []byte(q.caller.Filters)},
 	}
-	address := strings.TrimSuffix(q.caller.ChatGPTURL, "/") + "/alpha/search"
+	address := strings.TrimSuffix(q.caller.ChatGPTURL, "/") + codexwords.PathSearch
 	return outbound.Request{URL: address, Header: outbound.Login(q.caller.Header), Post: request}
 }
 

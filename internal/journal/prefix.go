@@ -10,6 +10,7 @@ import (
 
 	"github.com/jellydator/ttlcache/v3"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/turn"
 )
 
@@ -69,7 +70,7 @@ func (p *Prefixes) Break(record *Record, read Reading) string {
 	switch {
 	case record.Thread == "" || record.Purpose == PurposeVision:
 		return ""
-	case record.Purpose == "compaction":
+	case record.Purpose == codexwords.KindCompaction:
 		if record.Outcome == Completed {
 			p.update(thread, func(last *lastRead) { last.compacted = true })
 		}

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"codex-adapter/internal/codexwords"
 )
 
 // profile is the part of Codex's permission profile that concerns files.
@@ -22,13 +24,15 @@ type rule struct {
 	Special string `xml:"special"`
 }
 
-func (r rule) grants() bool { return r.Access == "read" || r.Access == "write" }
+func (r rule) grants() bool {
+	return r.Access == codexwords.AccessRead || r.Access == codexwords.AccessWrite
+}
 
 // allows reports whether a file may be read. Its first name is the one without symbolic links.
 // The rule with the longest path decides, but a denied pattern always does.
 func (p profile) allows(names ...string) bool {
-	if p.Type != "restricted" {
-		return p.Type == "unrestricted"
+	if p.Type != codexwords.ProfileRestricted {
+		return p.Type == codexwords.ProfileUnrestricted
 	}
 	granted, denied := -1, -1 // the length of the longest path of each kind that covers the file
 	for _, r := range p.Entries {
@@ -36,7 +40,7 @@ func (p profile) allows(names ...string) bool {
 		switch {
 		case r.grants() && r.Path != "" && within(names[0], path):
 			granted = max(granted, len(path))
-		case r.grants() && (r.Special == ":root" || r.Special == ":workspace_roots"):
+		case r.grants() && (r.Special == codexwords.PlaceRoot || r.Special == codexwords.PlaceWorkspace):
 			granted = max(granted, 0)
 		case r.grants():
 		case r.Path != "":
@@ -47,7 +51,7 @@ func (p profile) allows(names ...string) bool {
 			if slices.ContainsFunc(names, r.matches) {
 				return false
 			}
-		case r.Special == ":root" || r.Special == ":tmpdir" || r.Special == ":slash_tmp":
+		case r.Special == codexwords.PlaceRoot || r.Special == codexwords.PlaceTempDir || r.Special == codexwords.PlaceSlashTmp:
 			denied = max(denied, 0)
 		default:
 			return false // a denial of an unknown kind could cover anything

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"sync"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/turn"
 )
 
@@ -65,7 +66,7 @@ func readEnvironment(items []turn.Item) (current environment) {
 		}
 		for _, part := range items[i].Parts {
 			// A sub-agent's task has the label of typed text. A model wrote it, so it may not name a workspace.
-			if part.Label == "user.text" || !bytes.HasPrefix(part.Text, []byte("<environment_context>")) {
+			if part.Label == codexwords.LabelUserText || !bytes.HasPrefix(part.Text, []byte(codexwords.TagEnvironment)) {
 				continue
 			}
 			var update environment

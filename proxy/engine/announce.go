@@ -5,6 +5,8 @@ import (
 	"strings"
 	"sync"
 	"unicode/utf8"
+
+	"codex-adapter/internal/codexwords"
 )
 
 // phrasing holds the patterns by which announcesStep judges an answer. All are matched against lower case.
@@ -74,7 +76,7 @@ func announcesStep(answer string, request func() string) bool {
 	}
 
 	p := phrases()
-	if strings.Count(answer, "```")%2 == 1 || strings.HasPrefix(line, "    ") || strings.Contains(answer, "<proposed_plan>") ||
+	if strings.Count(answer, "```")%2 == 1 || strings.HasPrefix(line, "    ") || strings.Contains(answer, codexwords.TagPlan) ||
 		p.listItem.MatchString(line) || p.forUser.MatchString(p.codeSpan.ReplaceAllString(paragraph, "code")) {
 		return false
 	}

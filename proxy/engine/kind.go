@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/turn"
 )
@@ -21,7 +22,7 @@ func kindOf(meta exchange.Metadata, request *turn.Request) kind {
 	switch {
 	case meta.IsTitle():
 		return kindTitle
-	case request.Compacts() || meta.Kind == "compaction":
+	case request.Compacts() || meta.Kind == codexwords.KindCompaction:
 		return kindCompaction
 	}
 	return kindAnswer

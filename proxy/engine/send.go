@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/dialect"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/outbound"
@@ -135,8 +136,8 @@ func (j *job) post(ctx context.Context, built dialect.Request, body *exchange.Bu
 		request.Header.Set("User-Agent", "codex-adapter/"+version.Adapter)
 	}
 	request.Header.Set("X-Client-Request-Id", j.x.Record.ID)
-	if session := j.x.From.Header["Session-Id"]; session != nil {
-		request.Header["Session-Id"] = session
+	if session := j.x.From.Header[codexwords.HeaderSession]; session != nil {
+		request.Header[codexwords.HeaderSession] = session
 	}
 	for name, value := range j.attempt.route.Headers {
 		request.Header.Set(name, value)

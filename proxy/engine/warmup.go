@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"codex-adapter/catalog"
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/provider"
 	"codex-adapter/internal/turn"
@@ -58,7 +59,7 @@ func (w *warmUp) giveWay(model, thread string) <-chan struct{} {
 // WantsWarmUp reports whether a prewarm frame for a model is worth a call of WarmUp. The threads of sub-agents and
 // reviewers have no typist, and would take the cache from the thread that they work for.
 func (e *Engine) WantsWarmUp(x *exchange.Exchange, id string) bool {
-	if x.Meta.Source != "" && x.Meta.Source != "user" {
+	if x.Meta.Source != "" && x.Meta.Source != codexwords.SourceUser {
 		return false
 	}
 	route := e.peek(x, id)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"codex-adapter/internal/codexwords"
 )
 
 // Hunk is one part of a patch, as a model wrote it. One that changes nothing only says where to look for the next.
@@ -239,7 +241,7 @@ func (p *placer) locateInsertion(hunk Hunk, heading int) (int, error) {
 		return heading + 1, nil
 	}
 	return 0, errors.New(`only adds lines, and does not show where. Put the unchanged lines that come before them first, ` +
-		`or, to append, end the hunk with the line "*** End of File"`)
+		`or, to append, end the hunk with the line "` + codexwords.PatchEndOfFile + `"`)
 }
 
 func (p *placer) countSearch() error {
@@ -251,7 +253,7 @@ func (p *placer) countSearch() error {
 
 func (p *placer) notFound(quoted []string) error {
 	if line := p.exact.find(run(quoted), 0); line >= 0 {
-		return fmt.Errorf(`quotes lines that are at line %d, which does not fit its heading, the hunk before it or its "*** End of File"`, line+1)
+		return fmt.Errorf(`quotes lines that are at line %d, which does not fit its heading, the hunk before it or its "`+codexwords.PatchEndOfFile+`"`, line+1)
 	}
 	return fmt.Errorf("quotes lines that are not in the file. %s", p.file.mismatch(run(quoted)[1:], true))
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strings"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/lazy"
 	"codex-adapter/internal/turn"
 )
@@ -17,7 +18,7 @@ var (
 	bareCall = lazy.Regexp(`^\{\s*"name":\s*"([^"]+)",\s*"(?:arguments|parameters)":\s*\{`)
 
 	// bareCommand matches the start of exec_command's arguments, which gpt-oss is apt to write with nothing around them.
-	bareCommand = lazy.Regexp(`^\{\s*"cmd":\s*["\[]`)
+	bareCommand = lazy.Regexp(`^\{\s*"` + codexwords.ArgCommand + `":\s*["\[]`)
 
 	// written matches a line that is a call in a programming language, and captures its name.
 	written = lazy.Regexp(`^([\w.]+_\w+)\((?:\{"|\w+=)`)
@@ -39,8 +40,8 @@ func EndsInAttempt(answer turn.Text, isTool func(name string) bool) bool {
 	if ending == "" || strings.ContainsAny(ending[len(ending)-1:], ".!?`*)\"") || strings.HasSuffix(ending, "。") {
 		return false // most answers, before any pattern is compiled
 	}
-	if strings.HasSuffix(ending, "*** End Patch") {
-		return standsFree(answer, bytes.Index(answer, []byte("*** Begin Patch")))
+	if strings.HasSuffix(ending, codexwords.PatchEnd) {
+		return standsFree(answer, bytes.Index(answer, []byte(codexwords.PatchBegin)))
 	}
 	closed := strings.ContainsAny(ending[len(ending)-1:], ">}]")
 	var p prose

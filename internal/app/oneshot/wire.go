@@ -12,6 +12,7 @@ import (
 	"codex-adapter/catalog"
 	"codex-adapter/configtoml"
 	"codex-adapter/internal/codex"
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/safefile"
 	"codex-adapter/internal/settings"
 	"codex-adapter/internal/tomledit"
@@ -39,7 +40,7 @@ func wire(o Options, s settings.Settings, private settings.Home, models *catalog
 		choices = append(choices, line(configtoml.VoiceKey, configtoml.VoiceURL(s.BaseURL())))
 	}
 	if !s.LoginFree {
-		choices = append(choices, line("model_provider", "openai"))
+		choices = append(choices, line("model_provider", codexwords.BuiltInProvider))
 	} else {
 		choices = append(choices, line("model_provider", configtoml.ProviderID))
 		if id := standIn(o, models); id != "" && !slices.ContainsFunc(o.Args, namesProfile) {
