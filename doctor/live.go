@@ -28,7 +28,7 @@ const (
 		 "parameters":{"type":"object","properties":{"title":{"type":"string"}},"required":["title"]}},
 		{"type":"custom","name":"` + codexwords.ToolPatch + `","description":"Edits files by applying a patch."}]}`
 	liveTask = `{"type":"message","role":"user","content":[{"type":"input_text","text":
-		"Read the note titled greeting with read_note. When you have its text, use " + codexwords.ToolPatch + " to add a file named hello.txt that holds that text."}]}`
+		"Read the note titled greeting with read_note. When you have its text, use ` + codexwords.ToolPatch + ` to add a file named hello.txt that holds that text."}]}`
 	liveResult = `{"type":"function_call_output","call_id":%s,"output":%q}`
 	liveNote   = "Good morning from the lighthouse"
 
