@@ -31,7 +31,7 @@ var servers = map[string]struct {
 		"p/a 0/0 []; p/f 0/0 []; p/g 0/0 []; p/h 0/0 []"},
 	"mistral": {replies{"/v1/models": `{"data":[{"id":"m","capabilities":{"reasoning":true}}]}`}, "p/m 0/32768 [none high]"},
 	"huggingface": {replies{"/v1/models": `{"data":[{"id":"no","providers":[{"status":"live","supports_tools":false}]},{"id":"m","providers":[
-		{"status":"live","context_length":64000,"supports_tools":true},{"status":"live","context_length":32000},{"status":"error","context_length":9}]}]}`}, "p/m 32000/0 []"},
+		{"status":"live","context_length":64000,"supports_tools":true},{"status":"live","context_length":32000},{"status":"error","context_length":9}]}]}`}, "p/m 32000/16384 []"},
 	"litellm":  {replies{"/v1/models": `{"data":[{"id":"bedrock/*"},{"id":"*"},{"id":"claude-haiku-4-5"}]}`}, "p/claude-haiku-4-5 200000/64000 [low medium high] images budget"},
 	"opencode": {replies{"/v1/models": `{"data":[{"id":"gemini-next"},{"id":"m"}]}`}, "p/m 0/0 []"},
 	"vercel": {replies{"/v1/models": `{"data":[{"id":"v","type":"video"},

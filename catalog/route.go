@@ -40,6 +40,14 @@ func NewRoute(id string, p provider.Provider, m provider.Model) *Route {
 	return &Route{ID: id, Provider: p, Model: m, Target: p.Target(m)}
 }
 
+// On returns the route to the same model in another dialect.
+func (r *Route) On(api string) *Route {
+	moved := *r
+	moved.Provider = r.Provider.On(api, r.Model)
+	moved.Target = moved.Provider.Target(r.Model)
+	return &moved
+}
+
 // table is one immutable view of the routing.
 type table struct {
 	home          settings.Home
@@ -118,12 +126,12 @@ func (t *table) secondID(id string, known record) string {
 func (t *table) routeFor(id string, known record) *Route {
 	p, usable := t.providers[known.Provider]
 	p.Name = known.Provider
-	p = p.For(known.Model)
 	second := t.secondID(id, known)
 	user, found := t.settings.Models[id]
 	if !found {
 		user = t.settings.Models[second]
 	}
+	p = p.For(known.Model, user)
 	model, err := p.Merge(known.Model, user)
 	r := NewRoute(id, p, model)
 	r.SecondID, r.gone = second, known.Gone

@@ -11,6 +11,7 @@ import (
 
 	"codex-adapter/catalog"
 	"codex-adapter/internal/app/install"
+	"codex-adapter/internal/provider"
 	"codex-adapter/internal/settings"
 )
 
@@ -127,6 +128,7 @@ func modelsSetCommand() *cobra.Command {
 		Long: "Change a model's settings, or the name that the picker shows. KEY= removes a setting.\n" +
 			"Commas separate a list, and prices are dollars for a million tokens. The keys are:\n  " + strings.Join(settings.ModelKeys(), ", "),
 		Example: `  codex-adapter models set lab/coder name="Lab coder" window=128000 efforts=low,high
+  codex-adapter models set azure/my-deployment family=claude
   codex-adapter models set lab/coder body.temperature=0.6 headers.X-Team=blue
   codex-adapter models set lab/coder body.chat_template_kwargs.enable_thinking=false`,
 		Args:              takes(2, manyArgs, "a model's id and at least one KEY=VALUE"),
@@ -145,7 +147,9 @@ func modelsSetCommand() *cobra.Command {
 func completeAssignment(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 	key, _, hasKey := strings.Cut(typed, "=")
 	choices, directive := completeEach(func(in *install.Installation, args []string) (choices []string) {
-		values := map[string][]string{"edits": {"patch", "replace"}, "modalities": {"text", "text,image"}}[key]
+		values := map[string][]string{
+			"edits": {"patch", "replace"}, "modalities": {"text", "text,image"}, "family": provider.FamilyNames(), "dialect": settings.Dialects(),
+		}[key]
 		switch {
 		case len(args) == 0:
 			return routedIDs(in, args)

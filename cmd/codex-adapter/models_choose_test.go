@@ -129,12 +129,15 @@ func TestSettingAModel(t *testing.T) {
 	for assignment, want := range map[string]string{
 		"windw=1": "use one of: name, window", "window=lots": "whole number", "window=-1": "negative", "window=1\nport=1": "whole number", "marker": "KEY=VALUE",
 		"edits=both": "patch, replace", "input_price=nan": "dollars", "fallback=lab/eys": "nearest are lab/eyes", "fallback=gpt-9": "only a routed",
+		"family=claud": "one of: claude, gemini", "dialect=grpc": "one of: anthropic, chat",
 		"fallback=lab/a.1": "for itself", "body.a..b=1": "body.TABLE.NAME",
 		"vision=lab/a.1": "not known to take images", "body.x={marker": "TOML or JSON", `body.x={"a":null}`: "without null", "name=a\x1bb": "one line",
 	} {
 		s.run("models set lab/a.1 window=7 "+shellquote.Join(assignment), "error:", want)
 	}
 	s.stored("window = 128000")
+	s.run("models set lab/eyes family=gpt-oss dialect=responses", "low, medium, high")
+	s.stored("family = 'gpt-oss'", "dialect = 'responses'")
 	s.run("models set lab/eyes input_price=1", "error:", "both input_price and output_price")
 	s.run("models set lab/b.1 window=1", "error:", "nearest are lab/a.1")
 	s.run("__complete models set lab/a", "lab/a.1 :4")

@@ -14,8 +14,6 @@ import (
 type anthropic struct{ commonErrors }
 
 const (
-	ephemeral = `{"type":"ephemeral"}`
-
 	minThinkingBudget = 1024
 
 	// bindingBeta lets a request say what happens to thinking that no longer matches the prompt before it.
@@ -77,15 +75,6 @@ type anthropicRequest struct {
 	deferred []turn.Function
 }
 
-// markCache makes the object that was just written a cache breakpoint. A request may have four.
-func (r *body) markCache() *body {
-	if r.target.refuses("cache_control") {
-		return r
-	}
-	r.buf = r.buf[:len(r.buf)-1]
-	return r.raw(`,"cache_control":` + ephemeral + `}`)
-}
-
 func (r *anthropicRequest) tools() {
 	if len(r.prompt.Functions) == 0 {
 		return
@@ -93,8 +82,12 @@ func (r *anthropicRequest) tools() {
 	if r.field("tools") {
 		var fixed []turn.Function
 		fixed, r.deferred = r.splitFunctions()
-		r.raw("[").functions(fixed, functionSpelling{"{", "input_schema", "}"}).markCache()
-		r.functions(r.deferred, functionSpelling{"{", "input_schema", `,"defer_loading":true}`}).raw("]")
+		start := "{"
+		if r.target.Needs.EagerArguments && !r.target.refuses("eager_input_streaming") {
+			start = `{"eager_input_streaming":true,`
+		}
+		r.raw("[").functions(fixed, functionSpelling{start, "input_schema", "}"}).markCache()
+		r.functions(r.deferred, functionSpelling{start, "input_schema", `,"defer_loading":true}`}).raw("]")
 	}
 	serial := `,"disable_parallel_tool_use":` + strconv.FormatBool(!r.prompt.ParallelCalls)
 	if r.target.refuses("parallel_tool_calls") {
@@ -121,9 +114,7 @@ func (r *anthropicRequest) messages() {
 			r.raw(`{"type":"thinking","thinking":`).reasoningOf(message.Blocks).raw(`,"signature":""}`)
 		}
 		r.content(message.Blocks)
-		// The last mark writes the cache. The one before it stands where the previous request's last one did,
-		// because the API looks only twenty blocks back for a hit.
-		if message.Role == turn.RoleUser && i >= len(r.prompt.Messages)-3 {
+		if r.endsCachedPrefix(i) {
 			r.markCache()
 		}
 		r.raw("]}")

@@ -28,8 +28,9 @@ func newBody(dst []byte, prompt *turn.Prompt, target Target) body {
 	return r
 }
 
-// close adds the user's fields and returns the body.
+// close adds the fields that are the same in every dialect, and returns the body.
 func (r *body) close() []byte {
+	r.templateVariables()
 	for _, field := range r.target.Body {
 		r.next("").quoted(turn.Escape(field.Name)).raw(":").bytes(field.Value)
 	}

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"hash/fnv"
 	"net/http"
+	"slices"
 	"strconv"
-	"strings"
 
 	"codex-adapter/internal/turn"
 )
@@ -28,11 +28,12 @@ func (api chat) EmptyRequest(server Server) Request {
 }
 
 func (chat) encode(dst []byte, prompt *turn.Prompt, target Target) []byte {
-	r := chatRequest{body: newBody(dst, prompt, target), signsInDetails: target.isOf(target.Quirks.SignsInDetails)}
+	r := chatRequest{body: newBody(dst, prompt, target)}
 	r.set("stream_options", `{"include_usage":true}`)
 	r.tools()
-	r.conversation("messages", `{"role":"system","content":`, r.user, r.assistant)
+	r.messages()
 	r.reasoningEffort()
+	r.keepThinking()
 	if target.refuses("max_tokens") || target.replaces("max_completion_tokens") {
 		r.setLimit("max_completion_tokens")
 	} else {
@@ -44,15 +45,7 @@ func (chat) encode(dst []byte, prompt *turn.Prompt, target Target) []byte {
 	if target.Quirks.CacheKey {
 		r.setString("prompt_cache_key", prompt.CacheKey)
 	}
-	if target.isOf(target.Quirks.CacheOnRequest) {
-		r.set("cache_control", ephemeral)
-	}
 	return r.close()
-}
-
-// isOf reports whether the model's id has the given start. OpenRouter puts a tilde before that of an alias.
-func (t *Target) isOf(family string) bool {
-	return family != "" && strings.HasPrefix(strings.TrimPrefix(t.Model, "~"), family)
 }
 
 // foreignSignature is Google's stand-in for the signature of a call that another model made.
@@ -60,8 +53,7 @@ const foreignSignature = `"skip_thought_signature_validator"`
 
 type chatRequest struct {
 	body
-	openCalls      []*turn.Block // the last assistant message's calls, until their results are written
-	signsInDetails bool
+	openCalls []*turn.Block // the last assistant message's calls, until their results are written
 }
 
 func (r *chatRequest) tools() {
@@ -81,6 +73,9 @@ func (r *chatRequest) reasoningEffort() {
 	switch effort := r.effort(); {
 	case effort != "" && r.target.Quirks.EnableThinking:
 		r.set("enable_thinking", strconv.FormatBool(effort != "none"))
+		if effort != "none" && slices.ContainsFunc(r.target.Efforts, func(other string) bool { return other != effort && other != "none" }) {
+			r.setString("reasoning_effort", effort)
+		}
 	case effort == "none" && r.target.Quirks.ThinkingSwitch:
 		r.set("thinking", `{"type":"disabled"}`)
 	case !r.target.Quirks.NestedEffort:
@@ -90,18 +85,66 @@ func (r *chatRequest) reasoningEffort() {
 	}
 }
 
-func (r *chatRequest) user(blocks []turn.Block) {
+func (r *chatRequest) messages() {
+	if !r.field("messages") {
+		return
+	}
+	r.raw("[")
+	marks := r.target.marksChat()
+	if r.hasSystem() {
+		r.raw(`{"role":"system","content":`)
+		if marks {
+			r.raw("[").raw(chatParts.text).system().raw("}").markCache().raw("]}")
+		} else {
+			r.system().raw("}")
+		}
+	}
+	for i, message := range r.prompt.Messages {
+		if message.Role == turn.RoleAssistant {
+			r.assistant(message.Blocks)
+			continue
+		}
+		r.user(message.Blocks, marks)
+		if marks && r.endsCachedPrefix(i) {
+			r.markMessage()
+		}
+	}
+	r.raw("]")
+}
+
+// user writes the results of the open calls, and then what the user said. Where a mark may come to stand on a part,
+// the content is always a list of parts, so that a message stays the same when the mark moves on.
+func (r *chatRequest) user(blocks []turn.Block, marks bool) {
 	for i, call := range r.openCalls {
 		r.next(`{"role":"tool","tool_call_id":`)
-		r.callID(call).raw(`,"content":`).resultText(&blocks[i]).raw("}")
+		r.callID(call).raw(`,"content":`)
+		if marks && r.target.Quirks.Marks == MarksOnParts {
+			r.raw("[").raw(chatParts.text).resultText(&blocks[i]).raw("}]}")
+		} else {
+			r.resultText(&blocks[i]).raw("}")
+		}
 	}
 	if needsUserMessage(blocks) {
 		if len(r.openCalls) > 0 && r.target.Quirks.StrictRoles {
 			r.next(`{"role":"assistant","content":"` + noText + `"}`)
 		}
-		r.userMessage(blocks, &chatParts)
+		if marks && !hasImage(blocks) {
+			r.next(chatParts.message).raw("[").raw(chatParts.text).joinedText(blocks, noText).raw("}]}")
+		} else {
+			r.userMessage(blocks, &chatParts)
+		}
 	}
 	r.openCalls = r.openCalls[:0]
+}
+
+// markMessage puts a cache mark on the last part of the message that was just written, or on the message if its
+// content is a string.
+func (r *chatRequest) markMessage() {
+	var inParts bool
+	r.buf, inParts = bytes.CutSuffix(r.buf, []byte("]}"))
+	if r.markCache(); inParts {
+		r.raw("]}")
+	}
 }
 
 func (r *chatRequest) assistant(blocks []turn.Block) {
@@ -113,7 +156,7 @@ func (r *chatRequest) assistant(blocks []turn.Block) {
 	r.thoughtsIn("reasoning", fieldReasoning, blocks)
 	signed := r.details(blocks)
 	r.calls(blocks)
-	if r.signsInDetails && !signed && len(r.openCalls) > 0 {
+	if r.target.Needs.SignedCalls && r.target.Quirks.SignsInDetails && !signed && len(r.openCalls) > 0 {
 		r.raw(`,"reasoning_details":[{"type":"reasoning.encrypted","format":"google-gemini-v1","data":` + foreignSignature + `,"id":`)
 		r.callID(r.openCalls[0]).raw("}]")
 	}
@@ -234,7 +277,7 @@ func (r *chatRequest) calls(blocks []turn.Block) {
 		r.callID(call).raw(`,"type":"function","function":{"name":"`).raw(call.Name).raw(`","arguments":`).arguments(call).raw("}")
 		if extra := stateExtra.value(call.State); extra != nil && !r.target.refuses("extra_content") {
 			r.raw(`,"extra_content":`).bytes(extra)
-		} else if first && r.target.Quirks.SignsCalls {
+		} else if first && r.needsPlaceholder(call) {
 			r.raw(`,"extra_content":{"google":{"thought_signature":` + foreignSignature + `}}`)
 		}
 		r.raw("}")
@@ -242,6 +285,13 @@ func (r *chatRequest) calls(blocks []turn.Block) {
 	if len(r.openCalls) > 0 {
 		r.raw("]")
 	}
+}
+
+// needsPlaceholder reports whether a call that has no signature in extra_content must get Google's placeholder there.
+// LiteLLM keeps the real signature in the call's id.
+func (r *chatRequest) needsPlaceholder(call *turn.Block) bool {
+	return r.target.Needs.SignedCalls && !r.target.Quirks.SignsInDetails && !r.target.refuses("extra_content") &&
+		!bytes.Contains(stateCallID.value(call.State), []byte("__thought__"))
 }
 
 func (r *chatRequest) callID(call *turn.Block) *body {

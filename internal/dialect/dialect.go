@@ -82,8 +82,12 @@ type Target struct {
 	// Body holds the user's extra top-level fields. They replace the dialect's own of the same name.
 	Body []Field
 
+	Needs  Needs
 	Quirks Quirks
 }
+
+// OutputLimitFields are the top-level fields in which the APIs take an output limit.
+var OutputLimitFields = []string{"max_tokens", "max_completion_tokens", "max_output_tokens"}
 
 // Field is one member of a JSON object.
 type Field struct {
@@ -124,9 +128,14 @@ type Quirks struct {
 	// SessionHeader names a header in which the provider wants the thread's id.
 	SessionHeader string
 
+	// TemplateVariables says that the server renders the model's chat template, and takes chat_template_kwargs.
+	TemplateVariables bool
+
 	// The rest concern only the chat dialect.
 
-	// EnableThinking sends enable_thinking in place of an effort: false for "none", and true for any other.
+	Marks MarkPlace
+
+	// EnableThinking switches thinking with enable_thinking. The effort is sent too only if the model has several.
 	EnableThinking bool
 
 	// NestedEffort sends the effort as reasoning.effort instead of reasoning_effort.
@@ -134,10 +143,6 @@ type Quirks struct {
 
 	// ThinkingSwitch sends the effort "none" as a thinking field of the type "disabled".
 	ThinkingSwitch bool
-
-	// SignsCalls gives the first call of each message a thought signature, which Gemini requires.
-	// A call that another model made gets Google's placeholder.
-	SignsCalls bool
 
 	// ShortCallIDs rewrites call ids as nine letters or digits.
 	ShortCallIDs bool
@@ -148,12 +153,8 @@ type Quirks struct {
 	// ToolStream sends tool_stream. Without it the provider is silent for as long as the model writes a call.
 	ToolStream bool
 
-	// CacheOnRequest is a prefix of model ids. Those models cache a prompt only if the request has cache_control.
-	CacheOnRequest string
-
-	// SignsInDetails is a prefix of model ids. Those models need a thought signature on calls, as with SignsCalls,
-	// but take it in reasoning_details.
-	SignsInDetails string
+	// SignsInDetails says that a call's thought signature goes in reasoning_details, and not in extra_content.
+	SignsInDetails bool
 }
 
 // SchemaSupport says when a provider can hold an answer to a JSON schema.

@@ -23,7 +23,7 @@ func (a *answer) outcome(err error) (turn.Outcome, error) {
 	switch reason, _, _ := strings.Cut(strings.ToLower(a.reason), ":"); reason {
 	case "", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "end", "complete", "completed", "tool_calls", "tool_call", "tool_use", "function_call":
 		outcome.Calls, err = a.finishedCalls()
-	case "length", "max_tokens", "max_output_tokens":
+	case "length", "max_tokens", "max_output_tokens", "continuation": // the last is Gemini's, at its limit for one request
 		outcome.Stop = turn.StopLength
 	case "refusal":
 		err = a.stopped(turn.CauseModelRefused, "the model refused to answer")

@@ -193,6 +193,8 @@ var optionalFields = map[string]string{
 	"max_tokens": "", "max_completion_tokens": "", "max_output_tokens": "", "external_web_access": "", "phase": "",
 	"defer_loading": "", "tool_reference": "defer_loading", "additional_tools": "defer_loading",
 	"reasoning_content": "", "reasoning_details": "", "extra_content": "", "reasoning": "", "thinking": "", "output_config": "",
+	KeptThinkingField: "", "clear_thinking": KeptThinkingField, "keep": KeptThinkingField, "eager_input_streaming": "",
+	templateField: "", "chat_template": templateField,
 	"block_binding": "", "thinking-binding-controls-2026-08-01": "block_binding", "display": "",
 	effortField: "", "reasoningeffort": effortField, "effort": effortField, "think": effortField, "enable_thinking": effortField, "summary": summaryField,
 	formatField: "", "json_schema": formatField, "format": formatField,

@@ -71,7 +71,9 @@ func TestRequestFields(t *testing.T) {
 		})
 	}
 	quirky := func(q Quirks) Target { return Target{Quirks: q, Efforts: []string{"none", "high"}} }
-	gateway := func(model string) Target { return Target{Model: model, Quirks: Quirks{SignsInDetails: "g/"}} }
+	gateway := func(signed bool) Target {
+		return Target{Needs: Needs{SignedCalls: signed}, Quirks: Quirks{SignsInDetails: true}}
+	}
 	graded := Target{Efforts: []string{"low", "high", "max"}}
 	budget := Target{Efforts: []string{"low", "high"}, BudgetThinking: true, OutputLimit: 64000}
 	always, long := Target{Quirks: Quirks{Schemas: SchemasAlways}}, chatting(blocks{text(strings.Repeat("word", 30000))})
@@ -136,19 +138,17 @@ func TestRequestFields(t *testing.T) {
 		{"lookahead", "anthropic", schema(`{"pattern":"(?=a)"}`), always, "output_config", ""},
 
 		{"cache key", "chat", toolTurn(), quirky(Quirks{CacheKey: true}), "prompt_cache_key", `"thread"`},
-		{"cache on request", "chat", toolTurn(), Target{Model: "a/b", Quirks: Quirks{CacheOnRequest: "a/"}}, "cache_control", ephemeral},
-		{"cache not for others", "chat", toolTurn(), Target{Model: "c/d", Quirks: Quirks{CacheOnRequest: "a/"}}, "cache_control", ""},
 		{"refused field", "chat", toolTurn(), quirky(Quirks{Refuses: []string{"stream_options"}}), "stream_options", ""},
 		{"tool stream", "chat", toolTurn(), quirky(Quirks{ToolStream: true}), "tool_stream", "true"},
 		{"bridge after results", "chat", toolTurn(), quirky(Quirks{StrictRoles: true}), "messages.#.role", `["system","user","assistant","tool","tool","assistant","user"]`},
 		{"filler reasoning", "chat", toolTurn(), quirky(Quirks{NeedsReasoning: true}), "messages.2.reasoning_content", `"(no text)"`},
-		{"foreign calls", "chat", toolTurn(), quirky(Quirks{SignsCalls: true}), "messages.2.tool_calls.#.extra_content.google.thought_signature", `["skip_thought_signature_validator"]`},
-		{"foreign calls behind a gateway", "chat", toolTurn(), gateway("g/m"), "messages.2.reasoning_details",
+		{"foreign calls", "chat", toolTurn(), Target{Needs: Needs{SignedCalls: true}}, "messages.2.tool_calls.#.extra_content.google.thought_signature", `["skip_thought_signature_validator"]`},
+		{"foreign calls behind a gateway", "chat", toolTurn(), gateway(true), "messages.2.reasoning_details",
 			`[{"type":"reasoning.encrypted","format":"google-gemini-v1","data":"skip_thought_signature_validator","id":"a"}]`},
 		{"own calls behind a gateway", "chat", answered(blocks{thought("", `{"chat_detail":{"type":"reasoning.encrypted","data":"d"}}`), called("a", "")}),
-			gateway("g/m"), "messages.1.reasoning_details.#.data", `["d"]`},
-		{"no calls behind a gateway", "chat", answered(blocks{text("said")}), gateway("g/m"), "messages.1.reasoning_details", ""},
-		{"the gateway's other models", "chat", toolTurn(), gateway("c/m"), "messages.2.reasoning_details", ""},
+			gateway(true), "messages.1.reasoning_details.#.data", `["d"]`},
+		{"no calls behind a gateway", "chat", answered(blocks{text("said")}), gateway(true), "messages.1.reasoning_details", ""},
+		{"the gateway's other models", "chat", toolTurn(), gateway(false), "messages.2.reasoning_details", ""},
 		{"reasoning only where it came", "chat", answered(blocks{thought("t", fieldReasoning), called("a", "")}), Target{}, "messages.1.[reasoning,reasoning_content]", `["t"]`},
 		{"reasoning before parallel calls", "responses", answered(blocks{thought("t", `{"responses_content":{}}`), called("a", ""), called("b", "")}), Target{},
 			"[input.#.type,input.1.content.0.text]", `[["message","reasoning","function_call","function_call","function_call_output","function_call_output","message"],"t"]`},

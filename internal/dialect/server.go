@@ -18,6 +18,9 @@ type Server struct {
 	// KeyHeader names the header that carries the bare key, such as Azure's api-key. Empty means the dialect's own way.
 	KeyHeader string
 
+	// Bearer sends the key as a bearer token, whatever KeyHeader and the dialect say.
+	Bearer bool
+
 	// Header and Query go with every request. A header replaces the dialect's own of the same name.
 	Header http.Header
 	Query  url.Values
@@ -37,9 +40,13 @@ func (s Server) WithQuery(address string) string {
 // SetHeaders adds the key, in the form that api takes, and then the server's own headers.
 // It also serves requests that no dialect builds, such as a GET of the model list.
 func (s Server) SetHeaders(header http.Header, api Dialect) {
-	if s.KeyHeader == "" || s.Key == "" {
+	switch {
+	case s.Bearer:
+		api.SetHeaders(header, "")
+		setBearer(header, s.Key)
+	case s.KeyHeader == "" || s.Key == "":
 		api.SetHeaders(header, s.Key)
-	} else {
+	default:
 		api.SetHeaders(header, "")
 		header.Set(s.KeyHeader, s.Key)
 	}

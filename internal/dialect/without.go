@@ -39,8 +39,8 @@ func (t Target) Without(refused turn.Refused) (Target, bool) {
 		changed = !t.Quirks.NeedsReasoning
 		t.Quirks.NeedsReasoning = true
 	case turn.RefusedUnsignedCall:
-		changed = !t.Quirks.SignsCalls
-		t.Quirks.SignsCalls = true
+		changed = !t.Needs.SignedCalls
+		t.Needs.SignedCalls = true
 	case turn.RefusedOutputLimit, turn.RefusedOutputRoom:
 		// Without a known limit a request has either none or the fallback.
 		limit := cmp.Or(refused.Limit, commonOutputLimit)

@@ -59,7 +59,7 @@ func (c Client) Recognise(ctx context.Context) string {
 		}
 		for _, preset := range presets {
 			// A key that gets a prefix is a gateway's own token. Under another name, the user may mean a provider's key.
-			if preset.URL == c.URL || preset.URL == "" && preset.KeyPrefix == "" && isUsualHost(preset, base) {
+			if preset.isAt(base) || preset.URL == "" && preset.KeyPrefix == "" && isUsualHost(preset, base) {
 				return preset.Name
 			}
 		}

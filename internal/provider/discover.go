@@ -130,7 +130,7 @@ func (c Client) listed(ctx context.Context) ([]Model, error) {
 	}
 	models, err := list(c, ctx)
 	return slices.DeleteFunc(models, func(m Model) bool {
-		return !UsableName(m.Name) || c.endpoint(m.Name).Dialect == "" && !c.Names(m.Name)
+		return !UsableName(m.Name) || !c.speaksTo(m) && !c.Names(m.Name)
 	}), err
 }
 

@@ -1,45 +1,87 @@
 package provider
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"codex-adapter/internal/dialect"
+	"codex-adapter/internal/settings"
 )
 
-// Endpoint is where a gateway serves one family of models, when that is not its usual API.
+// Endpoint is an API that a server has beside its usual one.
 type Endpoint struct {
-	Family  string // a prefix of model ids
-	Dialect string // empty if the adapter does not speak the family's API
+	API string // the name of a dialect, or googleAPI
 
-	// Path replaces the "/v1" or "/openai/v1" at the end of the provider's URL. Empty keeps the URL.
+	// Path replaces the "/v1", "/openai/v1" or "/compat" at the end of the provider's URL. Empty keeps the URL.
 	Path string
+
+	// Owner is set if the endpoint serves only the models whose ids begin so. It knows them without that beginning.
+	Owner string
+
+	// OwnKeyHeader says that the key goes in the API's own header there, and not in Preset.KeyHeader.
+	OwnKeyHeader bool
 }
 
-// For returns p as it must be addressed for m.
-func (p Provider) For(m Model) Provider {
-	endpoint := p.endpoint(m.Name)
-	if m.OnlyChat && !p.dialectChosen {
-		endpoint.Dialect = "chat"
+// For returns p as it must be addressed for m, given the user's settings for that model.
+func (p Provider) For(m Model, user settings.Model) Provider {
+	api := cmp.Or(user.Dialect, p.apiFor(m, user.Family))
+	if dialect.ByName[api] == nil {
+		return p // the user named a model that is not offered, so the server gets to say what it takes
 	}
-	if endpoint.Dialect != "" {
-		p.API, p.Preset.Dialect = dialect.ByName[endpoint.Dialect], endpoint.Dialect
+	return p.On(api, m)
+}
+
+// apiFor returns the API on which p serves a model. It may be one that the adapter does not speak.
+func (p Provider) apiFor(m Model, chosenFamily string) string {
+	usual := p.Preset.Dialect
+	if p.dialectChosen {
+		return usual
 	}
+	if m.OnlyChat {
+		return "chat"
+	}
+	if r, found := findRow(p.Preset.Facts, m.Name); found && len(p.Preset.Endpoints) > 0 {
+		return r.dialect
+	}
+	f := p.familyOf(m.Name, chosenFamily)
+	_, hasEndpoint := p.endpoint(f.api, m)
+	if hasEndpoint || f.chatLacksTools && usual == "chat" && !p.Preset.Translates && !p.Preset.Local {
+		return f.api
+	}
+	return usual
+}
+
+// speaksTo reports whether the adapter speaks the API on which p serves a model.
+func (p Provider) speaksTo(m Model) bool { return dialect.ByName[p.apiFor(m, "")] != nil }
+
+func (p Provider) endpoint(api string, m Model) (Endpoint, bool) {
+	i := slices.IndexFunc(p.Preset.Endpoints, func(e Endpoint) bool { return e.API == api && strings.HasPrefix(m.Name, e.Owner) })
+	if i < 0 {
+		return Endpoint{}, false
+	}
+	return p.Preset.Endpoints[i], true
+}
+
+// On returns p as it must be addressed to ask m in the named dialect. Unless the preset knows another address for
+// that API, it is looked for beside the usual one.
+func (p Provider) On(api string, m Model) Provider {
+	if p.usual != nil {
+		p = *p.usual
+	}
+	if api == p.Preset.Dialect {
+		return p
+	}
+	endpoint, _ := p.endpoint(api, m)
+	moved := p
+	moved.usual, moved.owner = &p, endpoint.Owner
+	moved.API, moved.Preset.Dialect = dialect.ByName[api], api
 	if endpoint.Path != "" {
-		p.URL = strings.TrimSuffix(p.Root(), "/openai") + endpoint.Path
+		moved.URL = strings.TrimSuffix(strings.TrimSuffix(p.Root(), "/openai"), "/compat") + endpoint.Path
 	}
-	return p
+	moved.ownKeyHeader = endpoint.OwnKeyHeader
+	return moved
 }
 
-func (p Provider) endpoint(name string) Endpoint {
-	if len(p.Preset.Endpoints) > 0 {
-		if r, found := findRow(p.Preset.Facts, name); found {
-			return Endpoint{Dialect: r.dialect}
-		}
-	}
-	for _, endpoint := range p.Preset.Endpoints {
-		if strings.HasPrefix(name, endpoint.Family) {
-			return endpoint
-		}
-	}
-	return Endpoint{Dialect: p.Preset.Dialect}
-}
+// UsualDialect names the dialect of p's models that need no other.
+func (p Provider) UsualDialect() string { return cmp.Or(p.usual, &p).Preset.Dialect }

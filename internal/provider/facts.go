@@ -63,8 +63,7 @@ func (p Provider) known(name string) Model {
 	if !found {
 		own, _ = findRow(AnyHost, CommonID(name))
 	}
-	// An unknown server on this machine or its network may be a gateway, but it may as well run such a model with a small window.
-	if own.hosted && p.Preset.Name == "" && (p.Local || strings.HasPrefix(p.URL, "http:")) {
+	if own.hosted && p.mayRunModels() { // its window may then be small
 		return Model{}
 	}
 	return own.Model
@@ -168,12 +167,4 @@ func withoutDate(id string) string {
 		}
 	}
 	return id
-}
-
-// isOpenAIs reports whether name is that of one of OpenAI's models, whatever a gateway has put in front.
-func isOpenAIs(name string) bool {
-	id := CommonID(name)
-	begins := func(prefix string) bool { return strings.HasPrefix(id, prefix) }
-	return slices.ContainsFunc([]string{"gpt-", "chatgpt-", "chat-latest", "codex-", "ft-gpt-"}, begins) ||
-		len(id) > 1 && id[0] == 'o' && '1' <= id[1] && id[1] <= '9' && (len(id) == 2 || id[2] == '-')
 }

@@ -88,9 +88,9 @@ func TestTheTableKnows(t *testing.T) {
 		{"", "bedrock/us.anthropic.claude-opus-4-6-v1:0", opus},
 		{"vertex", "claude-opus-4-6@20260205", opus},
 		{"", "zai-org/GLM-5.4", "1000000/0 [] images"}, // the rest depends on the host
-		{"", "my-claude-opus-4-6", unknown},
-		{"", "claude-opus-4-6-distill", unknown},
-		{"", "claude-opus", unknown},
+		{"", "my-claude-opus-4-6", "0/32000 []"},       // only the limit of its family
+		{"", "claude-opus-4-6-distill", "0/32000 []"},  // only the limit of its family
+		{"", "claude-opus", "0/32000 []"},              // only the limit of its family
 		{"", "k3", unknown},
 		{"", "auto", unknown},
 

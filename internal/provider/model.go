@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"codex-adapter/internal/dialect"
 	"codex-adapter/internal/settings"
@@ -58,7 +59,12 @@ type Model struct {
 	ImageLimits ImageLimits `json:"-"`
 	PatchOnly   bool        `json:"-"`
 
+	// LargerOutputLimit is set by Merge, for a second request after an answer was cut. It is zero where the limit is
+	// the user's or the model's own, so that no larger one may be asked for.
+	LargerOutputLimit int `json:"-"`
+
 	loadsTools bool // the Responses API takes a tool for it in mid-thread
+	family     family
 
 	// The rest come only from the user's settings, which describe them. They are not stored: a header may hold a key.
 
@@ -69,6 +75,7 @@ type Model struct {
 	Reviewer     string            `json:"-"`
 	Vision       string            `json:"-"`
 	DisplayName  string            `json:"-"`
+	Dialect      string            `json:"-"`
 }
 
 // ImageLimits is what a model takes of images. A zero field means no known limit.
@@ -92,19 +99,21 @@ func (p Provider) CallsTools(m Model) *bool {
 	return nil
 }
 
-// Merge takes each fact from the user's settings, else from the server's list, else from the table of facts.
+// Merge takes each fact from the user's settings, else from the server's list, else from the table of facts,
+// else from the model's family.
 // An error names a setting that cannot be sent. The model's other facts are still right then.
 func (p Provider) Merge(listed Model, user settings.Model) (m Model, err error) {
 	tabled := p.known(listed.Name)
 	m = listed
 	m.Window = p.servedWindow(cmp.Or(user.Window, listed.Window, tabled.Window), listed)
-	m.OutputLimit, m.loadsTools = cmp.Or(user.OutputLimit, listed.OutputLimit, tabled.OutputLimit, p.Preset.OutputLimit), tabled.loadsTools
+	m.family, m.loadsTools = p.familyOf(listed.Name, user.Family), tabled.loadsTools
+	m.OutputLimit, m.LargerOutputLimit = p.outputLimits(cmp.Or(listed.OutputLimit, tabled.OutputLimit), m.family, user)
 	m.Images = cmp.Or(listed.Images, tabled.Images)
 	if len(user.Modalities) > 0 {
 		m.Images = new(slices.Contains(user.Modalities, "image"))
 	}
-	if listed.Efforts == nil {
-		m.Efforts, m.BudgetThinking = tabled.Efforts, tabled.BudgetThinking
+	if listed.Efforts == nil && !p.Pools() {
+		m.Efforts, m.BudgetThinking = m.family.effortsOver(tabled.Efforts), tabled.BudgetThinking
 	}
 	if len(m.Efforts) == 0 && listed.Reasons {
 		m.Efforts = usualEfforts()
@@ -118,9 +127,9 @@ func (p Provider) Merge(listed Model, user settings.Model) (m Model, err error) 
 	if user.Instructions != "" {
 		m.Instructions = turn.Escape(user.Instructions)
 	}
-	m.Headers, m.Fallback, m.Reviewer = user.Headers, user.Fallback, user.Reviewer
+	m.Headers, m.Fallback, m.Reviewer, m.Dialect = user.Headers, user.Fallback, user.Reviewer, user.Dialect
 	m.Vision, m.DisplayName, m.ImageLimits = user.Vision, user.Name, p.Preset.ImageLimits
-	m.PatchOnly = user.Edits == "patch" || user.Edits == "" && (m.Alias || isOpenAIs(m.Name))
+	m.PatchOnly = user.Edits == "patch" || user.Edits == "" && (m.Alias || m.family.patchOnly)
 	m.Price = p.price(listed, cmp.Or(listed.Price, tabled.Price)).with(user)
 	for _, name := range slices.Sorted(maps.Keys(user.Body)) {
 		value, err := json.Marshal(user.Body[name])
@@ -129,15 +138,39 @@ func (p Provider) Merge(listed Model, user settings.Model) (m Model, err error) 
 		}
 		m.Body = append(m.Body, dialect.Field{Name: name, Value: value})
 	}
-	return m, nil
+	return m, CheckFamily(user.Family)
+}
+
+// outputLimits returns a model's OutputLimit and LargerOutputLimit, given its own limit if that is known.
+func (p Provider) outputLimits(known int, f family, user settings.Model) (first, larger int) {
+	const leastLarger = 32_768 // hosts cut at a few thousand tokens, and nearly every current model takes this
+	guess := p.Preset.OutputLimit
+	if !p.Preset.Local { // such a server has no limit but its window, unless its preset says so
+		guess = cmp.Or(f.outputLimit, guess)
+	}
+	first, larger = cmp.Or(known, guess), cmp.Or(known, max(2*guess, leastLarger))
+	if most := p.Preset.FirstOutputLimit; most > 0 {
+		first = min(cmp.Or(first, most), most)
+	}
+	inBody := slices.ContainsFunc(dialect.OutputLimitFields, func(name string) bool { return user.Body[name] != nil })
+	if user.OutputLimit > 0 || inBody || larger == first {
+		return cmp.Or(user.OutputLimit, first), 0
+	}
+	return first, larger
 }
 
 // Target returns the facts that a dialect needs to build a request for m.
 func (p Provider) Target(m Model) dialect.Target {
 	quirks := p.Preset.Quirks
 	quirks.DefersTools = quirks.DefersTools && (p.Preset.Dialect != "responses" || m.loadsTools)
+	if quirks.Marks == dialect.MarksOnToolMessages && m.family.api != "anthropic" {
+		quirks.Marks = dialect.MarksOnParts // the gateway passes this model's messages on as they are
+	}
+	if p.mayRunModels() && m.family.needs.KeptThinking != 0 {
+		quirks.TemplateVariables = true
+	}
 	return dialect.Target{
-		Model: m.Name, Window: m.Window, OutputLimit: m.OutputLimit,
+		Model: strings.TrimPrefix(m.Name, p.owner), Window: m.Window, OutputLimit: m.OutputLimit, Needs: m.family.needs,
 		Efforts: m.Efforts, BudgetThinking: m.BudgetThinking, ThinksOnOrOff: m.Ollama.OnOrOff, Body: m.Body, Quirks: quirks,
 	}
 }

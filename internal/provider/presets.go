@@ -19,30 +19,39 @@ var impliedAtAnyURL = []string{
 	"anthropic", "deepseek", "gemini", "glm", "groq", "kimi", "mistral", "openai", "openrouter", "xai",
 }
 
+// runsModels is for a server that runs open models itself. It has neither the cache marks nor the fields for
+// keeping thinking that their makers' APIs have.
+func runsModels(q dialect.Quirks) dialect.Quirks {
+	q.Marks, q.Refuses = dialect.MarksNowhere, append(q.Refuses, dialect.KeptThinkingField)
+	return q
+}
+
 func localPresets() []Preset {
+	templated := runsModels(dialect.Quirks{TemplateVariables: true})
 	return []Preset{
 		{Name: RoleModel, About: "the role-model runtime", URL: "http://127.0.0.1:3456/v1", Dialect: "role-model", Kind: "role-model", Local: true},
 		{
 			Name: "ollama", About: "Ollama", URL: "http://127.0.0.1:11434/v1", Dialect: "ollama", Kind: "ollama", Local: true,
 			WindowFix: "restart Ollama with OLLAMA_CONTEXT_LENGTH=65536, or raise the context length in its app's settings",
+			Quirks:    runsModels(dialect.Quirks{}),
 		},
 		{
 			Name: "llama.cpp", About: "llama-server", URL: "http://127.0.0.1:8080/v1", Dialect: "chat", Kind: "llama.cpp", KeyEnv: "LLAMA_API_KEY", Local: true,
-			WindowFix: "restart llama-server with -c 65536 -np 1",
+			WindowFix: "restart llama-server with -c 65536 -np 1", Quirks: templated,
 		},
 		{
 			Name: "lm-studio", About: "LM Studio", URL: "http://127.0.0.1:1234/v1", Dialect: "chat", Kind: "lm-studio", KeyEnv: "LM_API_TOKEN", Local: true,
-			WindowFix: `load the model again with "lms load --context-length 65536"`,
+			WindowFix: `load the model again with "lms load --context-length 65536"`, Quirks: templated,
 		},
 		{
 			Name: "vllm", About: "vLLM", URL: "http://127.0.0.1:8000/v1", Dialect: "chat", Kind: "vllm", KeyEnv: "VLLM_API_KEY", Local: true,
-			WindowFix: "restart vLLM with --max-model-len 65536",
+			WindowFix: "restart vLLM with --max-model-len 65536", Quirks: templated,
 		},
 		{
 			Name: "sglang", About: "SGLang", URL: "http://127.0.0.1:30000/v1", Dialect: "chat", Kind: "sglang", Local: true,
-			WindowFix: "restart SGLang with --context-length 65536",
+			WindowFix: "restart SGLang with --context-length 65536", Quirks: templated,
 		},
-		{Name: "mlx", About: "mlx_lm.server", URL: "http://127.0.0.1:8080/v1", Dialect: "chat", Local: true, OutputLimit: 16_384},
+		{Name: "mlx", About: "mlx_lm.server", URL: "http://127.0.0.1:8080/v1", Dialect: "chat", Local: true, OutputLimit: 16_384, Quirks: templated},
 	}
 }
 
@@ -52,6 +61,8 @@ func makerPresets() []Preset {
 		kimi = dialect.Quirks{Schemas: dialect.SchemasNever, CacheKey: true, NeedsTypes: true, ThinkingSwitch: true, NeedsReasoning: true}
 		glm  = dialect.Quirks{Schemas: dialect.SchemasNever, ThinkingSwitch: true, NeedsReasoning: true, ToolStream: true}
 		qwen = dialect.Quirks{Schemas: dialect.SchemasNever, EnableThinking: true}
+
+		glmInChina = []string{"open.bigmodel.cn"}
 	)
 	return []Preset{
 		{
@@ -66,20 +77,23 @@ func makerPresets() []Preset {
 		},
 		{
 			Name: "gemini", About: "Google AI Studio", URL: "https://generativelanguage.googleapis.com/v1beta/openai", Dialect: "chat", Kind: "gemini",
-			KeyEnv: "GEMINI_API_KEY", Facts: "google", Quirks: geminiQuirks(),
+			KeyEnv: "GEMINI_API_KEY", Facts: "google", Family: "gemini", Quirks: geminiQuirks(),
 		},
-		{Name: "glm", About: "Z.ai", URL: "https://api.z.ai/api/paas/v4", Dialect: "chat", KeyEnv: "ZAI_API_KEY", Facts: "zai", Tabled: true, Quirks: glm},
+		{
+			Name: "glm", About: "Z.ai", URL: "https://api.z.ai/api/paas/v4", Dialect: "chat", KeyEnv: "ZAI_API_KEY",
+			Hosts: glmInChina, Facts: "zai", Tabled: true, Quirks: glm,
+		},
 		{
 			Name: "glm-coding", About: "the GLM Coding Plan", URL: "https://api.z.ai/api/coding/paas/v4", Dialect: "chat", KeyEnv: "ZAI_API_KEY",
-			Facts: "zai", Tabled: true, Plan: true, Quirks: glm,
+			Hosts: glmInChina, Facts: "zai", Tabled: true, Plan: true, Quirks: glm,
 		},
 		{
 			Name: "kimi", About: "Moonshot AI", URL: "https://api.moonshot.ai/v1", Dialect: "chat", KeyEnv: "MOONSHOT_API_KEY",
-			Facts: "moonshotai", OutputLimit: 32_768, Quirks: kimi,
+			Hosts: []string{"api.moonshot.cn"}, Facts: "moonshotai", Family: "kimi", Quirks: kimi,
 		},
 		{
 			Name: "kimi-coding", About: "the Kimi Code plan", URL: "https://api.kimi.com/coding/v1", Dialect: "chat", KeyEnv: "KIMI_API_KEY",
-			Facts: "kimi-coding", Tabled: true, Plan: true, OutputLimit: 32_768, Quirks: kimi,
+			Facts: "kimi-coding", Tabled: true, Family: "kimi", Plan: true, Quirks: kimi,
 		},
 		{
 			Name: "minimax", About: "MiniMax", URL: "https://api.minimax.io/anthropic/v1", Hosts: []string{"api.minimaxi.com"},
@@ -102,7 +116,7 @@ func makerPresets() []Preset {
 		},
 		{
 			Name: "qwen-coding", About: "Alibaba Cloud's Coding Plan", URL: "https://coding-intl.dashscope.aliyuncs.com/v1", Dialect: "chat",
-			KeyEnv: "ALIBABA_CODING_PLAN_API_KEY", Facts: "qwen-token-plan", Plan: true, Quirks: qwen,
+			Hosts: []string{"coding.dashscope.aliyuncs.com"}, KeyEnv: "ALIBABA_CODING_PLAN_API_KEY", Facts: "qwen-token-plan", Plan: true, Quirks: qwen,
 		},
 		{
 			Name: "xai", About: "Grok", URL: "https://api.x.ai/v1", Dialect: "responses", KeyEnv: "XAI_API_KEY", Facts: "xai",
@@ -112,45 +126,49 @@ func makerPresets() []Preset {
 }
 
 func geminiQuirks() dialect.Quirks {
-	return dialect.Quirks{Refuses: []string{"parallel_tool_calls"}, SignsCalls: true}
+	return dialect.Quirks{Refuses: []string{"parallel_tool_calls"}}
 }
 
 // hostPresets are the clouds and services that run other companies' models.
 func hostPresets() []Preset {
+	host := runsModels(dialect.Quirks{})
 	return []Preset{
 		{
 			Name: "azure", About: "Azure OpenAI", URLForm: "https://RESOURCE.openai.azure.com/openai/v1", Dialect: "responses",
 			Hosts:  []string{"*.openai.azure.com", "*.cognitiveservices.azure.com", "*.ai.azure.com"},
 			KeyEnv: "AZURE_OPENAI_API_KEY", KeyHeader: "Api-Key", NoList: true, DialectPaths: []string{"/openai/v1", "/openai"},
-			Quirks: dialect.Quirks{Refuses: []string{"max_tokens"}, Schemas: dialect.SchemasAlways, CacheKey: true},
+			Endpoints: []Endpoint{{API: "anthropic", Path: "/anthropic/v1", OwnKeyHeader: true}},
+			Quirks:    runsModels(dialect.Quirks{Refuses: []string{"max_tokens"}, Schemas: dialect.SchemasAlways, CacheKey: true}),
 		},
 		{
 			Name: "bedrock", About: "Amazon Bedrock", URLForm: "https://bedrock-mantle.REGION.api.aws/v1", Dialect: "chat",
 			Hosts: []string{"bedrock-mantle.*.api.aws"}, KeyEnv: "AWS_BEARER_TOKEN_BEDROCK",
-			Endpoints: []Endpoint{
-				{Family: "anthropic.", Dialect: "anthropic", Path: "/anthropic/v1"},
-				{Family: "openai.gpt-oss", Dialect: "chat"},
-				{Family: "openai.", Dialect: "responses", Path: "/openai/v1"},
-			},
+			Endpoints: []Endpoint{{API: "anthropic", Path: "/anthropic/v1"}, {API: "responses", Path: "/openai/v1"}}, Quirks: host,
 		},
-		{Name: "cerebras", About: "Cerebras", URL: "https://api.cerebras.ai/v1", Dialect: "chat", KeyEnv: "CEREBRAS_API_KEY", Facts: "cerebras"},
+		{
+			Name: "cerebras", About: "Cerebras", URL: "https://api.cerebras.ai/v1", Dialect: "chat", KeyEnv: "CEREBRAS_API_KEY",
+			Facts: "cerebras", FirstOutputLimit: 8192, Quirks: host,
+		},
 		{
 			Name: "fireworks", About: "Fireworks AI", URL: "https://api.fireworks.ai/inference/v1", Dialect: "chat", KeyEnv: "FIREWORKS_API_KEY",
-			Facts: "fireworks", Tabled: true, OutputLimit: 16_384,
+			Facts: "fireworks", Tabled: true, OutputLimit: 16_384, Quirks: runsModels(dialect.Quirks{SessionHeader: "X-Session-Affinity"}),
 		},
 		{
 			Name: "groq", About: "Groq", URL: "https://api.groq.com/openai/v1", Dialect: "chat", KeyEnv: "GROQ_API_KEY", Facts: "groq",
-			ImageLimits: ImageLimits{Count: 3}, Quirks: dialect.Quirks{Schemas: dialect.SchemasNever},
+			ImageLimits: ImageLimits{Count: 3}, Quirks: runsModels(dialect.Quirks{Schemas: dialect.SchemasNever}),
 		},
 		{
 			Name: "nvidia", About: "NVIDIA's hosted models", URL: "https://integrate.api.nvidia.com/v1", Dialect: "chat", KeyEnv: "NVIDIA_API_KEY",
-			Facts: "nvidia", OutputLimit: 16_384,
+			Facts: "nvidia", OutputLimit: 16_384, Quirks: host,
 		},
-		{Name: "ollama-cloud", About: "Ollama's cloud", URL: "https://ollama.com/v1", Dialect: "chat", KeyEnv: "OLLAMA_API_KEY", Plan: true},
-		{Name: "together", About: "Together AI", URL: "https://api.together.ai/v1", Dialect: "chat", KeyEnv: "TOGETHER_API_KEY", Facts: "together"},
+		{Name: "ollama-cloud", About: "Ollama's cloud", URL: "https://ollama.com/v1", Dialect: "chat", KeyEnv: "OLLAMA_API_KEY", Plan: true, Quirks: host},
+		{
+			Name: "together", About: "Together AI", URL: "https://api.together.ai/v1", Dialect: "chat", KeyEnv: "TOGETHER_API_KEY",
+			Facts: "together", OutputLimit: 16_384, Quirks: host,
+		},
 		{
 			Name: "vertex", About: "Google Vertex AI", URLForm: "https://aiplatform.googleapis.com/v1/projects/PROJECT/locations/global/endpoints/openapi",
-			Hosts: []string{"aiplatform.googleapis.com", "*-aiplatform.googleapis.com"}, Dialect: "chat", NoList: true, Quirks: geminiQuirks(),
+			Hosts: []string{"aiplatform.googleapis.com", "*-aiplatform.googleapis.com"}, Dialect: "chat", NoList: true, Quirks: runsModels(geminiQuirks()),
 		},
 	}
 }
@@ -159,17 +177,20 @@ func hostPresets() []Preset {
 func gatewayPresets() []Preset {
 	var (
 		openCode          = dialect.Quirks{SessionHeader: "X-Opencode-Session"}
-		openCodeEndpoints = []Endpoint{
-			{Family: "claude-", Dialect: "anthropic"}, {Family: "gpt-", Dialect: "responses"}, {Family: "grok-", Dialect: "responses"}, {Family: "gemini-"},
-		}
+		openCodeEndpoints = []Endpoint{{API: "anthropic"}, {API: "responses"}, {API: googleAPI}}
 	)
 	return []Preset{
 		{
 			Name: "cloudflare", About: "Cloudflare AI Gateway", URLForm: "https://gateway.ai.cloudflare.com/v1/ACCOUNT/GATEWAY/compat", Dialect: "chat",
 			Hosts: []string{"gateway.ai.cloudflare.com"}, KeyHeader: "Cf-Aig-Authorization", KeyPrefix: "Bearer ",
+			Endpoints: []Endpoint{{API: "responses", Path: "/openai", Owner: "openai/"}},
 		},
-		{Name: "huggingface", About: "Hugging Face Inference Providers", URL: "https://router.huggingface.co/v1", Dialect: "chat", KeyEnv: "HF_TOKEN"},
-		{Name: "litellm", About: "your LiteLLM proxy", URL: "http://127.0.0.1:4000/v1", Dialect: "chat"},
+		{
+			// Together is one of the hosts that it forwards to.
+			Name: "huggingface", About: "Hugging Face Inference Providers", URL: "https://router.huggingface.co/v1", Dialect: "chat", KeyEnv: "HF_TOKEN",
+			OutputLimit: 16_384, Quirks: runsModels(dialect.Quirks{}),
+		},
+		{Name: "litellm", About: "your LiteLLM proxy", URL: "http://127.0.0.1:4000/v1", Dialect: "chat", Quirks: dialect.Quirks{Marks: dialect.MarksOnToolMessages}},
 		{
 			Name: "opencode", About: "OpenCode Zen", URL: "https://opencode.ai/zen/v1", Dialect: "chat", KeyEnv: "OPENCODE_API_KEY",
 			Facts: "opencode", Endpoints: openCodeEndpoints, Quirks: openCode,
@@ -180,12 +201,11 @@ func gatewayPresets() []Preset {
 		},
 		{
 			Name: "openrouter", About: "OpenRouter", URL: "https://openrouter.ai/api/v1", Dialect: "chat", KeyEnv: "OPENROUTER_API_KEY", KeyPath: "/key",
-			Quirks: dialect.Quirks{CacheKey: true, NestedEffort: true, CacheOnRequest: "anthropic/", SignsInDetails: "google/gemini-"},
+			Translates: true, Quirks: dialect.Quirks{Refuses: []string{dialect.KeptThinkingField}, CacheKey: true, NestedEffort: true, SignsInDetails: true},
 		},
 		{
-			// Claude caches a prompt only when it is marked, which the anthropic dialect does.
 			Name: "vercel", About: "Vercel AI Gateway", URL: "https://ai-gateway.vercel.sh/v1", Dialect: "chat", KeyEnv: "AI_GATEWAY_API_KEY",
-			Endpoints: []Endpoint{{Family: "anthropic/", Dialect: "anthropic"}},
+			Translates: true, Endpoints: []Endpoint{{API: "anthropic"}},
 		},
 	}
 }

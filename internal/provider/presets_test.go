@@ -13,6 +13,7 @@ import (
 // sample is a turn that touches every quirk: it has a schema, a tool, another model's call, and text after its result.
 type sample struct {
 	model  Model
+	user   settings.Model
 	prompt turn.Prompt
 }
 
@@ -38,8 +39,8 @@ func newSample() sample {
 // request returns what a user of the provider would send.
 func (s sample) request(t *testing.T, p Provider) dialect.Request {
 	t.Helper()
-	p = p.For(s.model)
-	model, err := p.Merge(s.model, settings.Model{})
+	p = p.For(s.model, s.user)
+	model, err := p.Merge(s.model, s.user)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,6 +75,12 @@ func TestEachPresetsRequestGoesWhereItsDocsSay(t *testing.T) {
 		{"qwen-coding", "m", "https://coding-intl.dashscope.aliyuncs.com/v1/chat/completions", bearer},
 		{"xai", "m", "https://api.x.ai/v1/responses", bearer},
 		{"azure", "m", "https://resource.openai.azure.com/openai/v1/responses", "Api-Key: key"},
+		{"azure", "claude-opus-5", "https://resource.openai.azure.com/anthropic/v1/messages", anthropic},
+		{"cloudflare", "openai/gpt-5.6-sol", "https://gateway.ai.cloudflare.com/v1/account/gateway/openai/responses", "Cf-Aig-Authorization: Bearer key"},
+		{"fireworks", "m", "https://api.fireworks.ai/inference/v1/chat/completions", "X-Session-Affinity: thread"},
+		{"litellm", "gpt-6-sol", "http://127.0.0.1:4000/v1/responses", bearer},
+		{"litellm", "gpt-4.1", "http://127.0.0.1:4000/v1/chat/completions", bearer},
+		{"openrouter", "openai/gpt-6-sol", "https://openrouter.ai/api/v1/chat/completions", bearer},
 		{"bedrock", "qwen.qwen3-coder-next", "https://bedrock-mantle.region.api.aws/v1/chat/completions", bearer},
 		{"bedrock", "openai.gpt-oss-120b", "https://bedrock-mantle.region.api.aws/v1/chat/completions", bearer},
 		{"bedrock", "openai.gpt-5.5", "https://bedrock-mantle.region.api.aws/openai/v1/responses", bearer},
@@ -156,14 +163,14 @@ var quirks = map[string]struct {
 	"a schema beside tools":   {presets: "anthropic xai openai azure", has: `"json_schema"`},
 	"never a schema":          {presets: "role-model deepseek kimi kimi-coding glm glm-coding groq minimax qwen qwen-coding", lacks: `format":`, vary: func(s *sample) { s.prompt.Functions = nil }},
 	"a cache key":             {presets: "role-model kimi kimi-coding mistral xai openai azure openrouter", has: `"prompt_cache_key":"thread"`},
-	"a limit of its own":      {presets: "mlx kimi kimi-coding mistral fireworks nvidia", dialect: "chat", has: `"max_tokens"`, vary: func(s *sample) { s.model.OutputLimit = 0 }},
+	"a limit of its own":      {presets: "mlx kimi kimi-coding mistral fireworks nvidia together huggingface cerebras", dialect: "chat", has: `"max_tokens"`, vary: func(s *sample) { s.model.OutputLimit = 0 }},
 	"enable_thinking":         {presets: "qwen qwen-coding", has: `"enable_thinking":true`},
 	"a type on each property": {presets: "kimi kimi-coding", lacks: `"untyped":{"enum":["x"]}`},
 	"encrypted reasoning":     {presets: "xai", has: "reasoning.encrypted_content", vary: func(s *sample) { s.model.Efforts = nil }},
 	"a nested effort":         {presets: "openrouter", dialect: "chat", has: `"reasoning":{"effort":"high"}`},
 	"a thinking switch":       {presets: "deepseek kimi kimi-coding glm glm-coding", dialect: "chat", has: `"thinking":{"type":"disabled"}`, vary: func(s *sample) { s.prompt.Effort = "none" }},
 	"reasoning on each turn":  {presets: "deepseek kimi kimi-coding glm glm-coding", has: `"reasoning_content"`},
-	"a signed call":           {presets: "gemini vertex", has: `"thought_signature"`},
+	"a signed call":           {presets: "gemini", has: `"thought_signature"`},
 	"short call ids":          {presets: "mistral", lacks: "call_from_gpt"},
 	"no user after a tool":    {presets: "mistral", dialect: "chat", lacks: `"hi"},{"role":"user"`},
 	"tool_stream":             {presets: "glm glm-coding", has: `"tool_stream":true`},
@@ -172,7 +179,7 @@ var quirks = map[string]struct {
 		s.prompt.HostedSearch = turn.JSON(`{"type":"web_search","external_web_access":true}`)
 	}},
 
-	"caching for Claude":       {presets: "openrouter vercel", dialect: "chat", has: `"cache_control"`, vary: func(s *sample) { s.model.Name = "anthropic/claude" }},
+	"template variables":       {presets: "llama.cpp lm-studio vllm sglang mlx", has: `"chat_template_kwargs":{"preserve_thinking":true`},
 	"no caching for others":    {dialect: "chat", has: `"cache_control"`},
 	"signed details of Gemini": {presets: "openrouter", has: `"reasoning_details"`, vary: func(s *sample) { s.model.Name = "google/gemini-3" }},
 	"no details for others":    {has: `"reasoning_details"`},

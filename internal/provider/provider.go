@@ -37,9 +37,15 @@ type Preset struct {
 	// DialectPaths is set if the provider's hosts speak Dialect only at bases with these endings, and "chat" elsewhere.
 	DialectPaths []string
 
-	// Endpoints is for a gateway that serves models on different APIs. The table of facts is consulted first,
-	// and then the first match wins.
+	// Endpoints lists the APIs that the server has beside Dialect. A model is asked on the one that the table of facts
+	// names, else on that of its family.
 	Endpoints []Endpoint
+
+	// Translates marks a gateway that turns a chat request into whichever API the model needs.
+	Translates bool
+
+	// Family is for a maker's own API. It names the family of those of its models whose ids show none.
+	Family string
 
 	// NoList marks a provider whose list does not show what the user can call, so the user names the models.
 	NoList bool
@@ -64,6 +70,10 @@ type Preset struct {
 
 	// OutputLimit is for a provider that stops early unless it is sent a limit. It applies where the model's is unknown.
 	OutputLimit int
+
+	// FirstOutputLimit is for a provider that counts the whole limit against a quota in advance. A request has no
+	// larger limit, unless the user set one or the answer has been cut.
+	FirstOutputLimit int
 
 	ImageLimits ImageLimits
 
@@ -100,6 +110,11 @@ type Provider struct {
 	DailyBudget float64
 
 	dialectChosen bool // by the user, and not by the preset
+
+	// The rest are set by On, for a model that is asked on another API than the usual one.
+	usual        *Provider // as it was configured
+	owner        string    // as Endpoint.Owner
+	ownKeyHeader bool      // as Endpoint.OwnKeyHeader
 }
 
 // Names reports whether the user asked for the model by its name.
@@ -110,6 +125,12 @@ func (p Provider) Names(name string) bool {
 // HasCredentials reports whether a request to p carries something of the user's that may be a key.
 func (p Provider) HasCredentials() bool {
 	return p.Key != "" || len(p.KeyCommand) > 0 || len(p.Header) > 0 || len(p.Query) > 0
+}
+
+// mayRunModels reports whether p is an unknown server on this machine or its network. It may be a gateway, but it may
+// as well run open models itself.
+func (p Provider) mayRunModels() bool {
+	return p.Preset.Name == "" && (p.Local || strings.HasPrefix(p.URL, "http:"))
 }
 
 // Root is where a server keeps its own API, beside the one in OpenAI's shape.
@@ -124,7 +145,9 @@ func (p Provider) serverWith(key string) dialect.Server {
 	switch {
 	case key != "" && p.Preset.KeyPrefix != "":
 		server.Key = p.Preset.KeyPrefix + key
-	case strings.HasPrefix(key, "eyJ"): // a JSON web token, such as Entra's, is taken only as a bearer token
+	case server.KeyHeader != "" && strings.HasPrefix(key, "eyJ"): // a JSON web token, such as Entra's, is taken only as a bearer token
+		server.Bearer = true
+	case p.ownKeyHeader:
 		server.KeyHeader = ""
 	}
 	return server

@@ -68,15 +68,12 @@ func resolve(name string, s settings.Settings) (Provider, error) {
 
 // at returns the preset as it applies to the user's address and choice of dialect.
 func (p Preset) at(base *url.URL, chosenDialect string) Preset {
-	if chosenDialect != "" {
-		p.Endpoints = nil
-	}
 	endsIn := func(ending string) bool { return strings.HasSuffix(base.Path, ending) }
 	if len(p.DialectPaths) > 0 && isUsualHost(p, base) && !slices.ContainsFunc(p.DialectPaths, endsIn) {
-		p.Dialect = "chat"
+		p.Dialect, p.Endpoints = "chat", nil
 	}
 	p.Dialect = cmp.Or(chosenDialect, p.Dialect, "chat")
-	p.Plan = p.Plan || slices.ContainsFunc(presets(), func(other Preset) bool { return other.Plan && other.URL == base.String() })
+	p.Plan = p.Plan || slices.ContainsFunc(presets(), func(other Preset) bool { return other.Plan && other.isAt(base) })
 	return p
 }
 
@@ -155,7 +152,17 @@ func isUsualHost(preset Preset, base *url.URL) bool {
 		return outbound.IsLoopback(base)
 	}
 	usual, _ := url.Parse(preset.URL) // a test parses them all
-	return slices.ContainsFunc(append([]string{usual.Hostname()}, preset.Hosts...), func(pattern string) bool {
+	return matchesHost(append([]string{usual.Hostname()}, preset.Hosts...), base)
+}
+
+// isAt reports whether base is the preset's URL, or has the same path at another of the provider's hosts.
+func (p Preset) isAt(base *url.URL) bool {
+	usual, _ := url.Parse(p.URL) // a test parses them all
+	return p.URL == base.String() || p.URL != "" && usual.Path == base.Path && matchesHost(p.Hosts, base)
+}
+
+func matchesHost(patterns []string, base *url.URL) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		matches, _ := path.Match(pattern, strings.ToLower(base.Hostname()))
 		return matches
 	})

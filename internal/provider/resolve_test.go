@@ -76,6 +76,8 @@ func TestTheAddressAdjustsThePreset(t *testing.T) {
 		{"azure", "https://mine.openai.azure.com/openai/deployments/mine", "azure chat false"},
 		{"azure", "https://proxy.example/v1", "azure responses false"},
 		{"glm", "https://api.z.ai/api/coding/paas/v4/", "glm chat true"},
+		{"glm", "https://open.bigmodel.cn/api/coding/paas/v4", "glm chat true"},
+		{"glm", "https://open.bigmodel.cn/api/paas/v4", "glm chat false"},
 	} {
 		p, err := Resolve("p", settings.Settings{Providers: map[string]settings.Provider{"p": {Preset: test.preset, URL: test.url, Key: "k"}}})
 		if got := fmt.Sprint(p.Preset.Name, " ", p.Preset.Dialect, " ", p.Preset.Plan); got != test.want {

@@ -165,6 +165,7 @@ func (s Settings) check() *violation {
 		}
 		c.headers(m.Headers, "models", id, "headers")
 		c.oneLine(m.Name, "models", id, "name")
+		c.oneOf(m.Dialect, Dialects(), "models", id, "dialect")
 		c.oneOf(m.Edits, []string{"patch", "replace"}, "models", id, "edits")
 		c.dollars(m.InputPrice, "models", id, "input_price")
 		c.dollars(m.OutputPrice, "models", id, "output_price")

@@ -113,6 +113,12 @@ type Model struct {
 	Efforts      []string `toml:"efforts,omitzero"`     // an empty list, unlike an absent one, means that it takes none
 	Instructions string   `toml:"instructions,omitempty"`
 
+	// Family names the line of models whose needs this one has, such as "claude". The default comes from its id.
+	Family string `toml:"family,omitempty"`
+
+	// Dialect is the API on which this model is asked. The default depends on its provider and its family.
+	Dialect string `toml:"dialect,omitempty"`
+
 	// Headers and Body are added to every request. Body holds whatever the provider's API takes.
 	Headers map[string]string `toml:"headers,omitempty,inline"`
 	Body    map[string]any    `toml:"body,omitempty,inline"`

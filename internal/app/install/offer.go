@@ -156,7 +156,7 @@ func (in *Installation) SetModel(ctx context.Context, id string, assignments []s
 		if file.Models[key] = m; reflect.ValueOf(m).IsZero() {
 			delete(file.Models, key)
 		}
-		return cmp.Or(checkPrices(before, m, route.Price), checkReferences(route, before, m, find))
+		return cmp.Or(provider.CheckFamily(m.Family), checkPrices(before, m, route.Price), checkReferences(route, before, m, find))
 	})
 	return id, err
 }
