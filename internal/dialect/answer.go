@@ -40,9 +40,10 @@ type answer struct {
 	usage   tally
 	watcher Watcher // may be nil
 
-	ended  bool   // the provider has said that the answer is over
-	reason string // the provider's word for why it ended
-	ranOut bool   // a gateway says that the model reached its output limit, whatever the reason is
+	ended       bool   // the provider has said that the answer is over
+	reason      string // the provider's word for why it ended
+	unconfirmed bool   // only the end of the stream says so
+	ranOut      bool   // a gateway says that the model reached its output limit, whatever the reason is
 
 	// What the provider said about a refusal.
 	category    string

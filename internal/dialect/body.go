@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"slices"
 	"strconv"
 
 	"codex-adapter/internal/turn"
@@ -73,28 +72,7 @@ func (r *body) setString(name, value string) {
 	}
 }
 
-// effort returns the model's effort that is nearest to the one Codex chose, or "" to send none.
-// A tie goes to the stronger, and only a request for no reasoning switches reasoning off.
-func (r *body) effort() string {
-	chosen := r.prompt.Effort
-	if r.target.refuses(effortField) {
-		return ""
-	}
-	if slices.Contains(r.target.Efforts, chosen) {
-		return chosen
-	}
-	wanted := slices.Index(turn.Efforts, chosen)
-	if wanted < 0 {
-		return ""
-	}
-	nearest, least := "", len(turn.Efforts)
-	for rank, effort := range turn.Efforts {
-		if distance := max(rank-wanted, wanted-rank); rank > 0 && distance <= least && slices.Contains(r.target.Efforts, effort) {
-			nearest, least = effort, distance
-		}
-	}
-	return nearest
-}
+func (r *body) effort() string { return r.target.Effort(r.prompt.Effort) }
 
 // fallbackLimit is the output limit for a model whose own is unknown, where a request cannot do without one.
 const fallbackLimit = 16384

@@ -78,7 +78,7 @@ var requestWordings = []wording{
 		`(messages|input)\[\d+]\S*: string too long`, `(输入|上下文).{0,12}(过长|长度超)`, `messages? (is |are )?too long`,
 		`(prompt|input|request)\b.{0,20}\d tokens.{0,30}(exceed|too long|only supports)`, `(prompt|input|request) exceed\w* the max\w* (number of )?tokens`,
 		`input characters limit`, negativeRoom), overflow},
-	{anyOf(`missing a .?thought_signature`), blaming(turn.RefusedUnsignedCall, 0, "The provider refuses calls from earlier in this thread. Start a new thread.")},
+	{anyOf(`missing a .?thought_signature`), blaming(turn.RefusedUnsignedCall, 0, "The provider refuses calls from earlier in this thread. Start a new thread.").statedIf(true)},
 	{anyOf(`(invalid|corrupted).{0,20}signature.{0,20}thinking`, `thinking\.signature`, `redacted_thinking`, `bound to a different conversation`,
 		`thought[_ ]signature`, `invalid_encrypted_content`, `(decrypt|verif).{0,30}encrypted[_ ]content`, `encrypted[_ ]content.*(decrypt|verif)`,
 		`\bitem (with id )?.rs_`, `thinking block must contain`), verdict{

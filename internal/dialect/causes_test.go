@@ -159,18 +159,6 @@ func TestEachErrorHasItsCause(t *testing.T) {
 	}
 }
 
-func TestARefusedEffortIsLoweredAndThenLeftOut(t *testing.T) {
-	prompt, target := answered(blocks{called("call_1", "")}), Target{Efforts: []string{"high", "xhigh"}}
-	prompt.Effort = "xhigh"
-	for i, want := range []string{"high", "", ""} {
-		var changed bool
-		target, changed = target.Without(turn.Refused{Part: turn.RefusedEffort, Name: "xhigh"})
-		if got := gjson.Get(encode(t, "chat", prompt, target), "reasoning_effort").Str; got != want || changed != (i < 2) {
-			t.Errorf("refusal %d left the effort %q, and changed it: %v", i+1, got, changed)
-		}
-	}
-}
-
 func TestWithoutMendsTheRequestOnce(t *testing.T) {
 	field := func(name string) turn.Refused { return turn.Refused{Part: turn.RefusedField, Name: name} }
 	missing := turn.Refused{Part: turn.RefusedMissingReasoning}

@@ -20,6 +20,7 @@ func (chat) Decode(reply io.Reader, _ Target, emit func(turn.Event)) (turn.Outco
 		return s.outcome(err)
 	}
 	// Some servers give no finish reason. [DONE] will do, unless a call is still waiting for its arguments.
+	s.unconfirmed = !s.ended
 	s.ended = s.ended || s.last && !slices.ContainsFunc(s.calls, func(c *call) bool { return len(c.arguments) == 0 })
 	if s.ended {
 		s.finish()

@@ -10,7 +10,7 @@ import (
 
 // outcome says how the answer ended, given the error with which the reading of the reply did.
 func (a *answer) outcome(err error) (turn.Outcome, error) {
-	outcome := turn.Outcome{Usage: a.usage.settled()}
+	outcome := turn.Outcome{Usage: a.usage.settled(), Unconfirmed: a.unconfirmed}
 	if err != nil {
 		return outcome, err
 	}

@@ -20,11 +20,18 @@ func blaming(part turn.RefusedPart, limit int, fix string) verdict {
 	return v
 }
 
+// statedIf marks a refusal that holds for every request to the model.
+func (v verdict) statedIf(stated bool) verdict {
+	v.refused.Stated = stated
+	return v
+}
+
 var (
 	outputTooHigh = anyOf(`max_?(output_?|completion_?)?tokens.{0,60}(>|less than|too large|at most|range|must be|exceed|larger|greater|above max|范围)`,
 		`max tokens (>|must be)`, `(greater than|less than or equal to \d+; at body,) max_\w*tokens`, `range of max_`, `maximum tokens you requested exceeds`)
-	withPrompt  = anyOf(`input (tokens|length)`, `.inputs.`, `prompt`, `messages`, negativeRoom)
-	outputBound = anyOf(`> (\d+)`, `(?:at most|equal to|less than|<=|limit of|maximum (?:of|is)) \D?(\d+)`, `[\[(]\d, ?(\d+)]`, `between \d+ and (\d+)`, `to (\d+) \(exclusive`,
+	outputTooLow = anyOf(`(must|should) be (greater|larger|more|at least|>)`)
+	withPrompt   = anyOf(`input (tokens|length)`, `.inputs.`, `prompt`, `messages`, negativeRoom)
+	outputBound  = anyOf(`> (\d+)`, `(?:at most|equal to|less than|<=|limit of|maximum (?:of|is)) \D?(\d+)`, `[\[(]\d, ?(\d+)]`, `between \d+ and (\d+)`, `to (\d+) \(exclusive`,
 		`(?:greater than|larger than|exceeds?) [^\d.,]{0,50}(\d{4,})`)
 
 	windowSize = anyOf(`context length (?:is|of) (?:only )?(\d+)`, `\d+ \+ \d+ > (\d+)`, `must be <= (\d+)`)
@@ -35,14 +42,15 @@ var (
 
 // refusedOutput recognises an output limit that is too high whatever the prompt.
 func refusedOutput(clues string) (verdict, bool) {
-	if !outputTooHigh().MatchString(clues) || withPrompt().MatchString(clues) || strings.Contains(clues, "budget_tokens") {
+	if !outputTooHigh().MatchString(clues) || withPrompt().MatchString(clues) || strings.Contains(clues, "budget_tokens") ||
+		outputTooLow().MatchString(clues) && !strings.Contains(clues, "less than") && !strings.Contains(clues, "at most") {
 		return verdict{}, false
 	}
 	limit := number(outputBound, clues)
 	if strings.Contains(clues, "(exclusive") {
 		limit = max(limit-1, 0)
 	}
-	return blaming(turn.RefusedOutputLimit, limit, `Set a lower one with "codex-adapter models set ID output_limit=N".`), true
+	return blaming(turn.RefusedOutputLimit, limit, `Set a lower one with "codex-adapter models set ID output_limit=N".`).statedIf(limit > 0 && unconditional(clues)), true
 }
 
 // withRoom notes the output limit with which the same prompt would have been taken, where the error's figures tell it.
@@ -61,22 +69,25 @@ func (v verdict) withRoom(clues string) verdict {
 	return v
 }
 
+// bound comes before a figure that is a limit, and not the size of what was sent.
+const bound = `(?:max|limit|exceed|than|most|under|up to|allowed|>)\D{0,60}`
+
 var (
 	aboutImage  = anyOf(`image`, `图片`, `\bvision`, `multi-?modal`, `data-uri`, `too much media`, `content must be a string`)
 	imageCount  = anyOf(`too (many images|much media)`, `(at most|up to|more than|maximum of|only) (\d+|one) image`, `(number of|max(imum)?) images`, `image count`)
 	countBound  = anyOf(`(?:at most|up to|more than|allowed(?: of)?|maximum(?: of| is)?|max|limit(?: of| is)?|>):? (\d+)`, `images \((\d+)\) allowed`)
 	imagePixels = anyOf(`(dimensions?|resolution|width|height).{0,40}(exceed|too (large|high)|at most|less than)`, `(at most|exceeds?).{0,30} pixels`)
-	pixelBound  = anyOf(`(\d+) ?(?:pixels|px)`)
+	pixelBound  = anyOf(bound + `(?:\d+ ?[x×] ?)?(\d+) ?(?:pixels|px)`)
+	imageShape  = anyOf(`\bratio\b`)
 	imageBytes  = anyOf(`image.{0,40}(too[_ ](large|big)|exceeds)`, `file size`, `max bytes per data-uri`)
 	comparison  = anyOf(`> (\d+)`)
 	byteBound   = anyOf(`(?:allowed|item |body |limit):? (?:of |is )?(\d{5,})`, `(?:max\w*|limit).{0,20}?(\d{5,}) bytes`)
-	megabytes   = anyOf(`(\d+)(?:\.\d+)? ?mi?b\b`)
-	imageFormat = anyOf(`(unsupported|invalid|corrupt\w*)[_ ](base64[_ -]?)?image`, `image[_ ](format|type|parse)`, `(media|mime)[_ ]?type`, `image/\w+`,
+	megabytes   = anyOf(bound + `(\d+)(?:\.\d+)? ?mi?b\b`)
+	imageFormat = anyOf(`(unsupported|invalid|corrupt\w*)[_ ](base64[_ -]?)?image`, `image[_ ](format|type|parse)`, `(media|mime)[_ ]?type`, `image/(png|jpe?g|tiff|svg|hei[cf]|avif|x-)`,
 		`(could not|cannot|unable to|failed to) (load|decode|process|identify|read) (the |input )?image`, `base64.encoded image`, `unknown format`,
 		`valid image`, `too small`, `\b(webp|gif|bmp)\b`, `图片.{0,6}(格式|解析)`)
-	noImages = anyOf(`(image|\bvision|multi-?modal)\w*.{0,30}(not (support|enabled|allowed|available)|only supported|unsupported)`,
-		`(not|n't|that) (support|accept).{0,30}(image|vision|multi-?modal)`, `not a (multi-?modal|vision|vlm)`, `unknown variant .image_url`,
-		`content must be a string`, `at most 0 image`, `required for image input`, `unsupported content type\W+image`, `不支持图片`)
+	badImage = anyOf(`(image|\bvision|multi-?modal)\w*.{0,30}(not (support|enabled|allowed|available)|only supported|unsupported)`,
+		`(not|n't|that) (support|accept).{0,30}(image|vision|multi-?modal)`)
 
 	plainRefusal = anyOf(`support`, `image`, `schema`, `grammar`, `passed back`, `invalid_request`, `pattern must`)
 
@@ -114,7 +125,7 @@ var unnamedWordings = []wording{
 
 func without(part turn.RefusedPart, name string) verdict {
 	v := refusal
-	v.refused = turn.Refused{Part: part, Name: name}
+	v.refused = turn.Refused{Part: part, Name: name, Stated: true}
 	return v
 }
 
@@ -129,14 +140,14 @@ func refusedPart(status int, param, clues string) (verdict, bool) {
 		return verdict{}, false
 	}
 	if v, ok := refusedImage(clues); ok {
-		return v, true
+		return v.statedIf((v.refused.Limit > 0 || v.refused.Part == turn.RefusedImages) && unconditional(clues)), true
 	}
 	switch {
 	case status == http.StatusRequestEntityTooLarge || bodySize().MatchString(clues):
 		return blaming(turn.RefusedBodySize, sizeBound(clues),
 			"This is the provider's limit on the size of a request. Run /compact, or start a thread with fewer images."), true
 	case missingReasoning().MatchString(clues):
-		return blaming(turn.RefusedMissingReasoning, 0, ""), true
+		return blaming(turn.RefusedMissingReasoning, 0, "").statedIf(true), true
 	case toolSchema().MatchString(clues) && !answerSchema().MatchString(clues):
 		return badToolSchema, true
 	}
@@ -149,6 +160,8 @@ func refusedImage(clues string) (verdict, bool) {
 	const leaveOut = "Start a thread without that image, or use another model."
 	switch {
 	case !aboutImage().MatchString(clues):
+	case imageShape().MatchString(clues):
+		return blaming(turn.RefusedImage, 0, leaveOut), true
 	case imageCount().MatchString(clues) && !strings.Contains(clues, "at most 0"):
 		return blaming(turn.RefusedImageCount, number(countBound, clues), "Run /compact, or start a thread with fewer images."), true
 	case imagePixels().MatchString(clues):
@@ -161,8 +174,10 @@ func refusedImage(clues string) (verdict, bool) {
 		return blaming(turn.RefusedImageBytes, sizeBound(clues), leaveOut), true
 	case imageFormat().MatchString(clues):
 		return blaming(turn.RefusedImageFormat, 0, leaveOut), true
-	case noImages().MatchString(clues):
+	case takesNoImages().MatchString(clues) && unconditional(clues):
 		return blaming(turn.RefusedImages, 0, `Run "codex-adapter models set ID modalities=text".`), true
+	case badImage().MatchString(clues):
+		return blaming(turn.RefusedImage, 0, leaveOut), true
 	}
 	return verdict{}, false
 }
@@ -232,16 +247,27 @@ func refusedField(param, clues string) turn.Refused {
 		name = effortField
 	}
 	if name == "" || name == effortField {
-		for _, match := range badEffort().FindAllStringSubmatch(clues, -1) {
-			if effort := cmp.Or(match[1:]...); slices.Contains(turn.Efforts, effort) {
-				return turn.Refused{Part: turn.RefusedEffort, Name: effort}
-			}
+		if refused, ok := refusedEffort(clues, name != ""); ok {
+			return refused
 		}
 	}
 	if name == "" {
 		return turn.Refused{}
 	}
-	return turn.Refused{Part: turn.RefusedField, Name: name}
+	return turn.Refused{Part: turn.RefusedField, Name: name, Stated: statesNoField(clues)}
+}
+
+// refusedEffort recognises an error about one level of effort, which it may leave unnamed if it names the field.
+func refusedEffort(clues string, namesField bool) (turn.Refused, bool) {
+	refused := turn.Refused{Part: turn.RefusedEffort, Choices: listedEfforts(clues)}
+	for _, match := range badEffort().FindAllStringSubmatch(clues, -1) {
+		if effort := cmp.Or(match[1:]...); refused.Name == "" && slices.Contains(turn.Efforts, effort) {
+			refused.Name = effort
+		}
+	}
+	refused.Stated = (refused.Choices != "" || strings.Contains(clues, "support")) && unconditional(clues)
+	listsSeveral := strings.Contains(refused.Choices, ",")
+	return refused, refused.Name != "" || listsSeveral || namesField && (refused.Choices != "" || aboutValue().MatchString(clues))
 }
 
 // fieldIn returns the innermost optional field of a path, or "".

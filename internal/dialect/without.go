@@ -3,12 +3,29 @@ package dialect
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"codex-adapter/internal/turn"
 )
 
 // commonOutputLimit is tried when a server refuses a limit without naming its own. Nearly every model takes it.
 const commonOutputLimit = 4096
+
+// Settle completes a refusal with what only the request can tell: the effort that was sent, and the output limit to
+// try where the server named none. An error that does not fit the request has stated nothing about it.
+func (t Target) Settle(refused turn.Refused, prompt *turn.Prompt) turn.Refused {
+	switch refused.Part {
+	case turn.RefusedEffort:
+		sent := strings.ToLower(t.Effort(prompt.Effort))
+		if slices.Contains(strings.Split(refused.Choices, ","), sent) || refused.Name != "" && refused.Name != sent {
+			refused.Choices, refused.Stated = "", false
+		}
+		refused.Name = sent
+	case turn.RefusedOutputLimit:
+		refused.Limit = cmp.Or(refused.Limit, commonOutputLimit)
+	}
+	return refused
+}
 
 // Without returns the target changed so that requests lack what a server refused. It reports false if nothing would
 // change: the part is one of the prompt's, the user chose it, or it has been mended already.
@@ -27,11 +44,11 @@ func (t Target) Without(refused turn.Refused) (Target, bool) {
 			changed, t.Quirks.ShortCallIDs = !t.Quirks.ShortCallIDs, true
 		}
 	case turn.RefusedEffort:
-		if len(t.Efforts) > 0 && !slices.Contains(t.Efforts, refused.Name) { // it was not sent, so the error lists what it takes
-			return t.Without(turn.Refused{Part: turn.RefusedField, Name: effortField})
+		left := slices.DeleteFunc(slices.Clone(t.Efforts), func(effort string) bool { return strings.EqualFold(effort, refused.Name) })
+		if refused.Choices != "" && len(t.Efforts) > 0 {
+			left = strings.Split(refused.Choices, ",")
 		}
-		changed = len(t.Efforts) > 0
-		t.Efforts = slices.DeleteFunc(slices.Clone(t.Efforts), func(effort string) bool { return effort == refused.Name })
+		changed, t.Efforts = !slices.Equal(left, t.Efforts), left
 	case turn.RefusedToolSchema:
 		changed = !t.Quirks.PlainSchemas
 		t.Quirks.PlainSchemas = true
@@ -44,7 +61,7 @@ func (t Target) Without(refused turn.Refused) (Target, bool) {
 	case turn.RefusedOutputLimit, turn.RefusedOutputRoom:
 		// Without a known limit a request has either none or the fallback.
 		limit := cmp.Or(refused.Limit, commonOutputLimit)
-		if changed = limit < t.OutputLimit || t.OutputLimit == 0 && (refused.Limit > 0 || refused.Lasts()); changed {
+		if changed = limit < t.OutputLimit || t.OutputLimit == 0 && refused.Limit > 0; changed {
 			t.OutputLimit = limit
 		}
 	}

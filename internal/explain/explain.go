@@ -64,6 +64,7 @@ func describe(r journal.Record) Explanation {
 	e.add("Searches", when(r.Searches > 0, "%d", r.Searches))
 	e.addMendings("Repair", r.Repairs)
 	e.addMendings("Recovery", r.Recoveries)
+	e.addLessons(r.Lessons)
 	e.add("Endpoint", r.Endpoint)
 	return e
 }

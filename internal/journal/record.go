@@ -79,6 +79,9 @@ type Record struct {
 	Repairs    []string `json:"repairs,omitempty"`
 	Recoveries []string `json:"recoveries,omitempty"`
 
+	// Lessons are the refusals, of this request or an earlier one, because of which the last model was sent something else.
+	Lessons []Lesson `json:"lessons,omitempty"`
+
 	// Decision is role-model's id for its routing decision, and Endpoint is who it chose.
 	Decision string `json:"decision,omitempty"`
 	Endpoint string `json:"endpoint,omitempty"`
@@ -86,6 +89,15 @@ type Record struct {
 	// CacheBreak is why the provider had to read the prompt again: one of the Break constants, or the first
 	// part that changed, such as "tools" or "message 12 (tool result)". It is empty when the cache held.
 	CacheBreak string `json:"cache_break,omitempty"`
+}
+
+// Lesson is a refusal that shaped a request. Its names are fixed ones, of fields and efforts.
+type Lesson struct {
+	Part   turn.RefusedPart `json:"part"`
+	Name   string           `json:"name,omitempty"`   // the field, or the effort that would have been sent
+	Sent   string           `json:"sent,omitempty"`   // the effort that was sent instead
+	Limit  int              `json:"limit,omitempty"`  // in the part's unit
+	Stated bool             `json:"stated,omitempty"` // it holds for all of the model's threads
 }
 
 // The causes of a cache break that are no part of the prompt.

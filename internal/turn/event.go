@@ -25,6 +25,9 @@ type Outcome struct {
 	Calls []Call
 	Stop  Stop
 	Usage Usage
+
+	// Unconfirmed marks a stream that closed in good order without a finish reason. Some servers never send one.
+	Unconfirmed bool
 }
 
 // Call is a call of a plain function, as the model wrote it.

@@ -80,15 +80,21 @@ const (
 	CauseRefused        Cause = "refused"         // any other refusal of the request
 )
 
-// Refused is one part of a request that a server would not take.
+// Refused is one part of a request that a server would not take. Threads store it, so never respell a name in it.
 type Refused struct {
-	Part RefusedPart
+	Part RefusedPart `json:"part"`
 
-	// Name is the field, for RefusedField, or the level, for RefusedEffort.
-	Name string
+	// Name is the field for RefusedField, the level for RefusedEffort, and the image's hash for RefusedImage.
+	Name string `json:"name,omitempty"`
 
-	// Limit is the most that the server says it takes, in the part's unit. Zero means that it named none.
-	Limit int
+	// Limit is the most that the server takes, in the part's unit. Zero means that it named none.
+	Limit int `json:"limit,omitempty"`
+
+	// Choices are the efforts that the server offers instead, weakest first and separated by commas.
+	Choices string `json:"choices,omitempty"`
+
+	// Stated means that the server said outright what the model never takes, and did not just complain of this request.
+	Stated bool `json:"stated,omitempty"`
 }
 
 // RefusedPart is a kind of part. Its value is fit for the journal.
@@ -108,13 +114,24 @@ const (
 // The parts that only a change of the prompt can mend.
 const (
 	RefusedImages      RefusedPart = "images"       // the model takes none at all
+	RefusedImage       RefusedPart = "image"        // one image, for a reason that no conversion mends
 	RefusedImageFormat RefusedPart = "image-format" // an image's type, or data that the server cannot decode
 	RefusedImageBytes  RefusedPart = "image-bytes"  // bytes of one image
 	RefusedImagePixels RefusedPart = "image-pixels" // pixels along one side of an image
 	RefusedImageCount  RefusedPart = "image-count"  // images in one request
+	RefusedImageTotal  RefusedPart = "image-total"  // bytes of all the images in one request
 	RefusedBodySize    RefusedPart = "body-size"    // bytes of the request
 	RefusedTools       RefusedPart = "tools"        // the model takes none at all
 )
 
-// Lasts reports whether the refusal holds for the model's later requests too, and so is worth remembering.
+// AboutImages reports whether the part is an image, or the images' number or size.
+func (r Refused) AboutImages() bool {
+	switch r.Part {
+	case RefusedImages, RefusedImage, RefusedImageFormat, RefusedImageBytes, RefusedImagePixels, RefusedImageCount, RefusedImageTotal:
+		return true
+	}
+	return false
+}
+
+// Lasts reports whether the refusal holds for later requests too, and so is worth remembering.
 func (r Refused) Lasts() bool { return r.Part != RefusedOutputRoom }

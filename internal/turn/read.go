@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-faster/jx"
 	"github.com/mailru/easyjson/jlexer"
@@ -52,7 +53,7 @@ func (r *Request) readField(s *scanner, key string) {
 		r.ParallelCalls = s.is(true)
 	case "reasoning":
 		for range s.member("effort") {
-			r.Effort = s.text().String()
+			r.Effort = strings.ToLower(s.text().String())
 		}
 	case "text":
 		for range s.member("format") {

@@ -50,6 +50,10 @@ type Memo struct {
 
 	// StaleReasoning is the id of a model whose provider refuses the reasoning that precedes this memo.
 	StaleReasoning string `json:"stale_reasoning,omitempty"`
+
+	// Lessons are the guesses that got this thread's requests past the server of the model whose id is Model.
+	Model   string   `json:"model,omitempty"`
+	Lessons []Lesson `json:"lessons,omitempty"`
 }
 
 // memoStart is how the envelope of a memo begins. It is the base64 of `{"maker":"",`, which no model's has.
@@ -58,7 +62,7 @@ const memoStart = envelopePrefix + "eyJtYWtlciI6IiIs"
 // Memo stores a memo in the thread, in the same kind of item as Tell.
 func (r *Reply) Memo(memo Memo) {
 	r.CloseItem()
-	state, _ := json.Marshal(memo) // plain strings
+	state, _ := json.Marshal(memo) // plain values
 	r.finish(`{"type":"reasoning","id":%q,"summary":[],"encrypted_content":%s}`, rand.Text(), Envelope{State: state}.Seal().Append(nil))
 }
 

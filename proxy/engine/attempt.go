@@ -6,6 +6,7 @@ import (
 
 	"codex-adapter/catalog"
 	"codex-adapter/internal/dialect"
+	"codex-adapter/internal/turn"
 	"codex-adapter/internal/workspace"
 	"codex-adapter/toolbridge"
 	"codex-adapter/websearch"
@@ -19,7 +20,7 @@ type attempt struct {
 	leaveLane func() // nil unless the attempt is counted in its provider's traffic
 
 	lessons lessons
-	learned bool // the lessons have grown, and are remembered once a request succeeds with them
+	queue   chan struct{} // if set, requests wait in it for their turn at the server
 
 	searches *websearch.Session
 	summary  summaryForm
@@ -29,6 +30,7 @@ type attempt struct {
 
 // round is one request to a provider.
 type round struct {
+	prompt  *turn.Prompt // as it was sent
 	toolbox *toolbridge.Toolbox
 	server  dialect.Server
 	images  []sentImage // oldest first
@@ -38,6 +40,7 @@ type round struct {
 	tokens, fixedTokens int // estimates for the prompt, made only if it failed
 
 	queued     bool // it had the server to itself
+	accepted   bool // the provider took the request
 	progressed bool // the model began to answer, so the request is paid for
 	streamed   bool // Codex has been shown some of the answer
 }
@@ -63,14 +66,14 @@ func (j *job) beginAttempt() error {
 	a := &j.attempt
 	a.route, a.target, a.options = route, route.Target, j.bridgeOptions(route)
 	a.summary.budget = route.Window * 4 / 5 // the rest is for the summary
-	a.adopt(j.engine.lessons.recall(route))
+	a.adopt(j.engine.lessons.recall(route), j.thread.lessons[route.ID])
 	j.resumeAllowance()
 	switch j.kind {
 	case kindTitle:
 		a.keepTitleShort(j.thread.request)
 	case kindWarmUp:
 		a.limitOutput(1)
-		a.lessons.queue = nil // a turn must not wait behind it
+		a.queue = nil // a turn must not wait behind it
 	}
 	j.thread.disownReasoning(route.ID, j.thread.staleBefore[route.ID])
 	return nil

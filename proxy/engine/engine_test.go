@@ -43,6 +43,7 @@ type bench struct {
 	facts    map[string]provider.Model
 	settings settings.Settings
 	notice   string
+	effort   string
 	tools    string // offered beside the shell, with a comma in front
 	engine   *Engine
 }
@@ -89,7 +90,7 @@ func (b *bench) run(t testing.TB, input string, models ...string) (journal.Recor
 	defer x.Close()
 	x.Meta.Thread, x.Meta.Turn, x.Notice = "thread", "turn", b.notice
 	x.Begin(models[0], models[0])
-	x.Plain = &exchange.Buffer{Bytes: []byte(`{"model":"a","parallel_tool_calls":true,"input":[` + input + `],"tools":[` + shellTool + b.tools + `]}`)}
+	x.Plain = &exchange.Buffer{Bytes: []byte(`{"model":"a","reasoning":{"effort":"` + b.effort + `"},"parallel_tool_calls":true,"input":[` + input + `],"tools":[` + shellTool + b.tools + `]}`)}
 	request, err := turn.Read(x.Plain.Bytes)
 	if err != nil {
 		t.Fatal(err)

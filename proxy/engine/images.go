@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -10,20 +9,19 @@ import (
 	"codex-adapter/internal/turn"
 )
 
-var errImageRefused = errors.New("its server refused it")
-
-func (a *attempt) sees() bool { return a.route.TakesImages() && !a.lessons.images.none }
+func (a *attempt) sees() bool { return a.route.TakesImages() && !a.lessons.images().none }
 
 func (a *attempt) maxImages() int {
 	if !a.sees() {
 		return 0 // descriptions are text
 	}
-	return lowest(a.route.ImageLimits.Count, a.lessons.images.count)
+	return lowest(a.route.ImageLimits.Count, a.lessons.images().count)
 }
 
 func (a *attempt) imageLimits() picture.Limits {
-	stated, limits := a.route.ImageLimits, a.lessons.images.Limits
-	limits.Bytes = lowest(lowest(stated.Bytes, limits.Bytes), a.lessons.images.totalBytes)
+	stated, learned := a.route.ImageLimits, a.lessons.images()
+	limits := learned.Limits
+	limits.Bytes = lowest(lowest(stated.Bytes, limits.Bytes), learned.totalBytes)
 	limits.Side = lowest(stated.Side, limits.Side)
 	if limits.Formats == nil {
 		limits.Formats = stated.Formats
@@ -46,8 +44,8 @@ func (j *job) prepareImages(prompt *turn.Prompt) error {
 	case j.attempt.route.Vision != "" && j.kind != kindDescription:
 		j.describeImages(images, fresh)
 	default:
-		j.round.caveats = append(j.round.caveats, fmt.Sprintf(`%s cannot see images, so it got a note in their place. `+
-			`To have another model describe them to it, run "codex-adapter models set %[1]s vision=ID".`, j.attempt.route.ID))
+		j.round.addCaveat(`%s cannot see images, so it got a note in their place. `+
+			`To have another model describe them to it, run "codex-adapter models set %[1]s vision=ID".`, j.attempt.route.ID)
 	}
 	if j.kind == kindDescription && len(j.round.images) == 0 {
 		return turn.Faultf(turn.FaultPermanent, "it cannot see this image").Because(turn.CauseRefused)
@@ -79,15 +77,21 @@ func replaceWithText(image *turn.Block, format string, args ...any) {
 
 // fitImages works from the newest image back, so that no work is spent on those that there is no room for.
 func (j *job) fitImages(images []*turn.Block, fresh int) {
-	limits, room := j.attempt.imageLimits(), j.attempt.lessons.images.totalBytes
+	model, limits, learned := j.attempt.route.ID, j.attempt.imageLimits(), j.attempt.lessons.images()
 	originals := make([]turn.Text, len(images))
+	dropped := j.thread.imageCount - len(images) // the oldest, which are notes already
 	surplus, used := 0, 0
 	for i, image := range slices.Backward(images) {
 		originals[i] = image.Text
-		if err := j.fitImage(image, limits); err != nil {
+		// The image's number is in each notice, so that the user is told once of each image that is left out.
+		if learned.leavesOut(image.Text, dropped+i) {
+			replaceWithText(image, "[An image was left out: its server refused it.]")
+			j.round.addCaveat("The server of %s refused a request with this thread's image %d, so the model got a note in its place. "+
+				"Attach the image again to try once more.", model, dropped+i+1)
+		} else if err := j.fitImage(image, limits); err != nil {
 			replaceWithText(image, "[An image was left out: %v.]", err)
-			j.round.caveats = append(j.round.caveats, fmt.Sprintf("%s could not be shown an image, because %v. It got a note in its place.", j.attempt.route.ID, err))
-		} else if used += len(image.Text); room > 0 && used > room {
+			j.round.addCaveat("%s could not be shown this thread's image %d, because %v. It got a note in its place.", model, dropped+i+1, err)
+		} else if used += len(image.Text); learned.totalBytes > 0 && used > learned.totalBytes {
 			// Several go at a time, because every change to an old message costs the provider's cache.
 			step := max((len(images)-i-1)/4, 1)
 			surplus = (i + step) / step * step
@@ -103,7 +107,7 @@ func (j *job) fitImages(images []*turn.Block, fresh int) {
 		}
 	}
 	if limit := j.attempt.maxImages(); surplus > 0 || limit > 0 && j.thread.imageCount > limit {
-		j.round.caveats = append(j.round.caveats, j.attempt.route.ID+" cannot take all of this thread's images at once, so the oldest are left out.")
+		j.round.addCaveat("%s cannot take all of this thread's images at once, so the oldest are left out.", model)
 	}
 }
 
@@ -114,14 +118,26 @@ type sentImage struct {
 }
 
 func (j *job) fitImage(image *turn.Block, limits picture.Limits) error {
-	if unusable := j.attempt.lessons.images.unusable; len(unusable) > 0 && slices.Contains(unusable, picture.Identify(image.Text)) {
-		return errImageRefused
-	}
 	if j.plain() || limits.Allow(image.Text) {
 		return nil
 	}
 	fitted, err := j.engine.pictures.Fit(image.Text, limits)
-	image.Text = fitted
+	if err != nil {
+		return err
+	}
 	addOnce(&j.x.Record.Repairs, "image-fitted")
-	return err
+	const smaller = "%s gets a smaller copy of any image in this thread that is over %d %s, so it may miss fine detail."
+	switch {
+	case limits.Bytes > 0 && len(image.Text) > limits.Bytes:
+		j.round.addCaveat(smaller, j.attempt.route.ID, limits.Bytes/1000, "KB as sent")
+	case limits.Side > 0 && picture.Side(image.Text) > limits.Side:
+		j.round.addCaveat(smaller, j.attempt.route.ID, limits.Side, "pixels a side")
+	}
+	image.Text = fitted
+	return nil
+}
+
+// addCaveat has the user told something, if the provider takes the request.
+func (r *round) addCaveat(format string, args ...any) {
+	addOnce(&r.caveats, fmt.Sprintf(format, args...))
 }

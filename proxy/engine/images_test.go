@@ -42,7 +42,7 @@ func shows(urls ...string) string {
 
 var imageURL = regexp.MustCompile(`data:image/[^"]+`)
 
-func TestRefusedImagesAreMendedOnceForTheModel(t *testing.T) {
+func TestRefusedImagesAreMendedOnceForTheThread(t *testing.T) {
 	first, second, large := noise("png", 200, 1), noise("png", 200, 2), noise("png", 500, 3)
 	damaged := first[:len(first)/2/4*4+2]
 	const badFormat = "You uploaded an unsupported image. Please make sure your image is one of the following formats: ['png', 'jpeg']"
@@ -60,14 +60,14 @@ func TestRefusedImagesAreMendedOnceForTheModel(t *testing.T) {
 		"damage": {[]string{first, damaged}, []string{refuses(400, badFormat)},
 			func(sent []string) bool { return len(sent) == 1 }, "damaged"},
 		"bytes": {[]string{first, large}, []string{refuses(400, "image exceeds 0.1 MB maximum: 330000 bytes > 100000 bytes")},
-			func(sent []string) bool { return sent[0] == first && len(sent[1]) <= 105_000 }, ""},
+			func(sent []string) bool { return sent[0] == first && len(sent[1]) <= 105_000 }, "smaller copy"},
 		"pixels": {[]string{large}, []string{refuses(400, "At least one of the image dimensions exceed max allowed size: 300 pixels")},
-			func(sent []string) bool { return picture.Side([]byte(sent[0])) == 300 }, ""},
+			func(sent []string) bool { return picture.Side([]byte(sent[0])) == 300 }, "smaller copy"},
 		"count": {[]string{first, second}, []string{refuses(400, "At most 1 image(s) may be provided in one request.")}, only(second), "oldest"},
 		"body": {[]string{large, second}, []string{refuses(413, "Request Entity Too Large")},
 			func(sent []string) bool {
 				return sent[len(sent)-1] == second && len(strings.Join(sent, "")) < len(large)*2/3
-			}, ""},
+			}, "smaller copy"},
 		"old screenshots": {[]string{noise("png", 200, 4), first, noise("png", 200, 5), second, second}, []string{refuses(413, "Request Entity Too Large")},
 			func(sent []string) bool { return len(sent) > 0 && len(sent) < 3 && sent[0] == second }, "oldest"},
 		"none at all": {[]string{first}, []string{refuses(500, "image input is not supported - hint: provide the mmproj")},
@@ -83,7 +83,7 @@ func TestRefusedImagesAreMendedOnceForTheModel(t *testing.T) {
 			continue
 		}
 		b.wantPrefix(t, len(b.bodies)-2, len(b.bodies)-1)
-		if told := ending.Get("response.output.#").Int() > 1; told != (test.notice != "") || !strings.Contains(ending.Raw, test.notice) || later.Get("response.output.#").Int() != 1 {
+		if told := len(notices(ending)) > 0; told != (test.notice != "") || !strings.Contains(ending.Raw, test.notice) || later.Get("response.output.#").Int() != 1 {
 			t.Errorf("%s: the user saw %s and then %s", name, ending.Raw, later.Raw)
 		}
 	}

@@ -74,6 +74,9 @@ func (j *job) nextPrompt() (*turn.Prompt, error) {
 	if err := j.beginAttempt(); err != nil {
 		return nil, err
 	}
+	if err := j.checkEffort(); err != nil {
+		return nil, err
+	}
 	if err := j.thread.extend(j.output.reply.Items()); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -8,53 +9,65 @@ import (
 	"github.com/jellydator/ttlcache/v3"
 
 	"codex-adapter/catalog"
-	"codex-adapter/internal/picture"
+	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/turn"
 )
 
-// lessonsLast is how long a server's refusals are remembered. Servers get fixed and upgraded, and to find out costs
-// only one refused request.
-const lessonsLast = 6 * time.Hour
+// A refusal teaches only what it states. What the server stated goes into the lessonBook, and holds for all of the
+// model's threads. Any other change that helped is a guess, since the refusal may have passed by itself or been about
+// this one request. It goes into a memo of the thread's, and no other thread is affected.
 
-// lessons is what a model's server has shown that it does not take. Its lists are shared: they are replaced, not changed.
+const (
+	// lessonsLast is how long a refusal is remembered. Servers get fixed and upgraded, and to find out costs only one
+	// refused request.
+	lessonsLast = 6 * time.Hour
+
+	keptModels = 1024
+)
+
+// lesson is a turn.Lesson at its place in a thread.
+type lesson struct {
+	turn.Lesson
+	imagesBefore int // how many of the thread's images had come when it was learned
+}
+
+// lessons are those that an attempt goes by, in the order in which they apply.
 type lessons struct {
-	refused []turn.Refused // as dialect.Target.Without takes them
-	images  imageLessons
+	all  []lesson
+	kept int // how many of them are remembered already; the server has yet to take a request with the rest
+}
+
+// knowledge is what a model's server has shown of itself. Its list is shared: it is replaced, not changed.
+type knowledge struct {
+	stated  []turn.Lesson
+	endings endingHabits
 
 	// queue, if set, has room for the one request that the server may have at a time.
 	queue chan struct{}
 }
 
-// imageLessons tighten the limits that the model's route states. Zero values leave those as they are.
-type imageLessons struct {
-	picture.Limits
-	none       bool // it takes no image at all
-	count      int  // in one request
-	totalBytes int  // of all the images in one request
-	unusable   []picture.ID
-}
-
-// lessonBook holds the lessons of each model, in memory only.
+// lessonBook holds the knowledge of each model, in memory only.
 type lessonBook struct {
 	updating *sync.Mutex
-	models   *ttlcache.Cache[servedModel, lessons]
+	models   *ttlcache.Cache[servedModel, knowledge]
 }
 
 func newLessonBook() lessonBook {
-	return lessonBook{new(sync.Mutex), ttlcache.New(ttlcache.WithDisableTouchOnHit[servedModel, lessons]())}
+	return lessonBook{new(sync.Mutex), ttlcache.New(ttlcache.WithCapacity[servedModel, knowledge](keptModels),
+		ttlcache.WithDisableTouchOnHit[servedModel, knowledge]())}
 }
 
 // servedModel has the address too, because the user may point a provider at another server.
 type servedModel struct{ id, url string }
 
-func (b *lessonBook) recall(route *catalog.Route) lessons {
+func (b *lessonBook) recall(route *catalog.Route) knowledge {
 	if known := b.models.Get(servedModel{route.ID, route.Provider.URL}); known != nil {
 		return known.Value()
 	}
-	return lessons{}
+	return knowledge{}
 }
 
-func (b *lessonBook) update(route *catalog.Route, change func(*lessons)) lessons {
+func (b *lessonBook) update(route *catalog.Route, change func(*knowledge)) knowledge {
 	b.updating.Lock()
 	defer b.updating.Unlock()
 	known := b.recall(route)
@@ -63,37 +76,95 @@ func (b *lessonBook) update(route *catalog.Route, change func(*lessons)) lessons
 	return known
 }
 
-// keep remembers the lessons with which a request has succeeded. A guess that did not help is thus forgotten.
-func (b *lessonBook) keep(route *catalog.Route, learned lessons) {
-	b.update(route, func(known *lessons) { known.refused, known.images = learned.refused, learned.images })
+// add remembers what a server has stated. Several threads may have met the same refusal at once.
+func (b *lessonBook) add(route *catalog.Route, stated turn.Lesson) {
+	b.update(route, func(known *knowledge) {
+		others := slices.DeleteFunc(slices.Clone(known.stated), func(l turn.Lesson) bool { return l.Expired() || l.Refused == stated.Refused })
+		known.stated = append(others, stated)
+	})
 }
 
 // queueFor returns the queue in which a model's requests wait from now on.
 func (b *lessonBook) queueFor(route *catalog.Route) chan struct{} {
-	return b.update(route, func(known *lessons) {
+	return b.update(route, func(known *knowledge) {
 		if known.queue == nil {
 			known.queue = make(chan struct{}, 1)
 		}
 	}).queue
 }
 
-// adopt begins an attempt with what is known of its model.
-func (a *attempt) adopt(known lessons) {
-	a.lessons = known
-	for _, refused := range known.refused {
-		a.target, _ = a.target.Without(refused)
+// adopt begins an attempt with what is known of its model, and what its thread has learned about that model.
+func (a *attempt) adopt(known knowledge, own []lesson) {
+	a.queue = known.queue
+	for _, stated := range known.stated {
+		a.follow(lesson{Lesson: stated})
+	}
+	for _, guess := range own {
+		a.follow(guess)
+	}
+	a.lessons.kept = len(a.lessons.all)
+}
+
+// follow has the attempt go by a lesson. Those about images take effect through lessons.images.
+func (a *attempt) follow(l lesson) {
+	if l.Expired() {
+		return
+	}
+	mended, changed := a.target.Without(l.Refused)
+	if changed {
+		a.target = mended
+	}
+	if changed || l.AboutImages() {
+		a.lessons.all = append(a.lessons.all, l)
 	}
 }
 
-// mendTarget has the dialect leave out, add or lower the part that the server refused.
-func (a *attempt) mendTarget(refused turn.Refused) bool {
+// try has the next request go by a new lesson.
+func (j *job) try(refused turn.Refused) {
+	l := lesson{turn.Lesson{Refused: refused}, j.thread.imageCount}
+	// A guess about the thread's own images stays, since they would be refused again and the prompt must not change.
+	if refused.Stated || !refused.AboutImages() {
+		l.Until = time.Now().Add(lessonsLast).Truncate(time.Second)
+	}
+	j.attempt.follow(l)
+}
+
+// mend has the dialect leave out, add or lower the part that the server refused, if that gives another request.
+func (j *job) mend(err error) bool {
+	a, prompt := &j.attempt, j.round.prompt
+	refused := a.target.Settle(exchange.AsFault(err).Refused, prompt)
 	mended, changed := a.target.Without(refused)
-	if !changed {
+	api := a.route.Provider.API
+	if !changed || reflect.DeepEqual(api.Request(nil, j.round.server, prompt, a.target), api.Request(nil, j.round.server, prompt, mended)) {
 		return false
 	}
-	a.target = mended
-	if refused.Lasts() {
-		a.lessons.refused, a.learned = append(slices.Clip(a.lessons.refused), refused), true
-	}
+	j.try(refused)
 	return true
+}
+
+// accept runs once the server has taken the round's request, before Codex is shown any of the answer. It remembers
+// the lessons that helped, and tells the user what the thread goes without.
+func (j *job) accept() {
+	if j.round.accepted {
+		return
+	}
+	j.round.accepted = true
+	a := &j.attempt
+	var guesses []turn.Lesson
+	for _, l := range a.lessons.all[a.lessons.kept:] {
+		switch {
+		case l.Stated:
+			j.engine.lessons.add(a.route, l.Lesson)
+		case l.Lasts():
+			guesses = append(guesses, l.Lesson)
+		}
+	}
+	a.lessons.kept = len(a.lessons.all)
+	if len(guesses) > 0 {
+		j.remember(turn.Memo{Model: a.route.ID, Lessons: guesses})
+	}
+	j.reportLessons()
+	for _, caveat := range j.round.caveats {
+		j.output.notify(caveat)
+	}
 }

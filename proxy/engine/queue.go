@@ -8,13 +8,13 @@ func (j *job) joinQueue(error) bool {
 	if j.round.queued {
 		return false
 	}
-	j.attempt.lessons.queue = j.engine.lessons.queueFor(j.attempt.route)
+	j.attempt.queue = j.engine.lessons.queueFor(j.attempt.route)
 	return true
 }
 
 // waitInQueue returns once this request is the next at the server, with the function that lets the one after it in.
 func (j *job) waitInQueue() (leave func(), err error) {
-	queue := j.attempt.lessons.queue
+	queue := j.attempt.queue
 	if queue == nil {
 		return func() {}, nil
 	}

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"net/http"
 	"slices"
 
@@ -9,97 +11,134 @@ import (
 	"codex-adapter/internal/turn"
 )
 
-// The least that is still worth sending, and the most refused images that are remembered for one model.
+// The least that is still worth sending.
 const (
 	smallestImageBytes = 16 << 10
 	smallestImageSide  = 200
-	keptUnusable       = 1024
 )
 
-// imageRemedy returns tighter limits for the images of a request that was refused, or false if it finds none.
-type imageRemedy func(known imageLessons, sent *round, refused turn.Refused) (imageLessons, bool)
+// rewritten names the lesson about formats that has every image encoded afresh.
+const rewritten = "rewritten"
+
+// imageLessons tighten the limits that the model's route states. Zero values leave those as they are.
+type imageLessons struct {
+	picture.Limits
+	none       bool // it takes no image at all
+	count      int  // in one request
+	totalBytes int  // of all the images in one request
+	leftOut    []lesson
+}
+
+// images sums up the lessons about images.
+func (ls *lessons) images() (sum imageLessons) {
+	for _, l := range ls.all {
+		sum = sum.with(l)
+	}
+	return sum
+}
+
+func (sum imageLessons) with(l lesson) imageLessons {
+	switch l.Part {
+	case turn.RefusedImages:
+		sum.none = true
+	case turn.RefusedImage:
+		sum.leftOut = append(sum.leftOut, l)
+	case turn.RefusedImageFormat:
+		sum.Formats, sum.Rewrite = []string{"image/png", "image/jpeg"}, sum.Rewrite || l.Name == rewritten
+	case turn.RefusedImageBytes:
+		sum.Bytes = lowest(sum.Bytes, l.Limit)
+	case turn.RefusedImagePixels:
+		sum.Side = lowest(sum.Side, l.Limit)
+	case turn.RefusedImageCount:
+		sum.count = lowest(sum.count, l.Limit)
+	case turn.RefusedImageTotal:
+		sum.totalBytes = lowest(sum.totalBytes, l.Limit)
+	}
+	return sum
+}
+
+// changedBy reports whether one more lesson would change any of the images.
+func (sum imageLessons) changedBy(refused turn.Refused, images []sentImage) bool {
+	limits := sum.with(lesson{Lesson: turn.Lesson{Refused: refused}}).Limits
+	return slices.ContainsFunc(images, func(image sentImage) bool { return !limits.Allow(image.url) })
+}
+
+// imageRemedy returns the lesson to try after a request with images was refused, or false if it finds none.
+type imageRemedy func(known imageLessons, sent *round, refused turn.Refused) (turn.Refused, bool)
 
 // onImages adapts an imageRemedy to the table of remedies.
-func onImages(tighten imageRemedy) func(*job, error) bool {
+func onImages(remedy imageRemedy) func(*job, error) bool {
 	return func(j *job, err error) bool {
-		tighter, found := tighten(j.attempt.lessons.images, &j.round, exchange.AsFault(err).Refused)
+		refused, found := remedy(j.attempt.lessons.images(), &j.round, exchange.AsFault(err).Refused)
 		if found {
-			j.attempt.lessons.images, j.attempt.learned = tighter, true
+			j.try(refused)
 		}
 		return found
 	}
 }
 
-// changeAny reports whether the limits would change one of the images.
-func (l imageLessons) changeAny(images []sentImage) bool {
-	return slices.ContainsFunc(images, func(image sentImage) bool { return !l.Allow(image.url) })
-}
-
-func stopSendingImages(known imageLessons, sent *round, _ turn.Refused) (imageLessons, bool) {
-	known.none = true
-	return known, len(sent.images) > 0
+func stopSendingImages(_ imageLessons, sent *round, refused turn.Refused) (turn.Refused, bool) {
+	return refused, len(sent.images) > 0
 }
 
 // convertImages first keeps to the formats that every server takes. If the images had those, it writes them afresh,
 // which mends a wrong label and rare kinds of PNG and JPEG, and finds the image that is damaged.
-func convertImages(known imageLessons, sent *round, _ turn.Refused) (imageLessons, bool) {
+func convertImages(known imageLessons, sent *round, refused turn.Refused) (turn.Refused, bool) {
 	if known.Rewrite {
-		return known, false
+		return refused, false
 	}
-	known.Formats = []string{"image/png", "image/jpeg"}
-	known.Rewrite = !known.changeAny(sent.images)
-	return known, known.changeAny(sent.images)
+	if !known.changedBy(refused, sent.images) {
+		refused.Name = rewritten
+	}
+	return refused, known.changedBy(refused, sent.images)
 }
 
-// shrinkImages goes by the limit that the server named. If it named none, or one that was kept, the largest image is halved.
-func shrinkImages(known imageLessons, sent *round, refused turn.Refused) (imageLessons, bool) {
-	limit, smallest, measure := &known.Bytes, smallestImageBytes, func(url []byte) int { return len(url) }
+// shrinkImages goes by the limit that the server named. If it named none that explains the refusal, the largest image
+// is halved, which is a guess.
+func shrinkImages(known imageLessons, sent *round, refused turn.Refused) (turn.Refused, bool) {
+	smallest, measure := smallestImageBytes, func(url []byte) int { return len(url) }
 	if refused.Part == turn.RefusedImagePixels {
-		limit, smallest, measure = &known.Side, smallestImageSide, picture.Side
+		smallest, measure = smallestImageSide, picture.Side
 	}
 	largest := 0
 	for _, image := range sent.images {
 		largest = max(largest, measure(image.url))
 	}
-	if *limit = refused.Limit; *limit <= 0 || *limit >= largest {
-		if *limit = largest / 2; *limit < smallest {
-			return known, false
-		}
+	if refused.Limit < smallest || refused.Limit >= largest {
+		refused.Limit, refused.Stated = largest/2, false
 	}
-	return known, known.changeAny(sent.images)
+	return refused, refused.Limit >= smallest && known.changedBy(refused, sent.images)
 }
 
-// sendFewerImages answers a limit on their number, or on the size of the request.
-func sendFewerImages(known imageLessons, sent *round, refused turn.Refused) (imageLessons, bool) {
+// sendFewerImages answers a limit on their number, or on the size of the request. The room that such a size leaves for
+// images depends on the thread's text, so it is never another thread's lesson.
+func sendFewerImages(_ imageLessons, sent *round, refused turn.Refused) (turn.Refused, bool) {
 	if refused.Part == turn.RefusedImageCount {
-		if known.count = refused.Limit; known.count <= 0 || known.count >= len(sent.images) {
-			known.count = len(sent.images) / 2
+		if refused.Limit <= 0 || refused.Limit >= len(sent.images) {
+			refused.Limit, refused.Stated = len(sent.images)/2, false
 		}
-		return known, known.count > 0
+		return refused, refused.Limit > 0
 	}
 
 	total := 0
 	for _, image := range sent.images {
 		total += len(image.url)
 	}
-	known.totalBytes = total / 2
+	room := total / 2
 	if refused.Limit > 0 && refused.Limit < sent.bodySize {
-		known.totalBytes = refused.Limit*9/10 - (sent.bodySize - total) // the last tenth is for the text of the next steps
+		room = refused.Limit*9/10 - (sent.bodySize - total) // the last tenth is for the text of the next steps
 	}
-	textIsTooLong := known.totalBytes < smallestImageBytes || total < sent.bodySize/10
-	return known, !textIsTooLong
+	textIsTooLong := room < smallestImageBytes || total < sent.bodySize/10
+	return turn.Refused{Part: turn.RefusedImageTotal, Limit: room}, !textIsTooLong
 }
 
 // mayBeAnImage also takes a refusal that gives no reason we know, since servers have countless words for a bad image.
 func mayBeAnImage(j *job, err error) bool {
 	fault := exchange.AsFault(err)
-	switch fault.Refused.Part {
-	case turn.RefusedImageFormat, turn.RefusedImageBytes, turn.RefusedImagePixels, turn.RefusedImageCount:
-		return true
-	case "":
+	if fault.Refused.Part == "" {
 		return fault.Cause == turn.CauseRefused && !j.round.progressed
 	}
-	return false
+	return fault.Refused.AboutImages()
 }
 
 // leaveOutImages is the last resort. The newest images go first, since the server has taken the others before.
@@ -111,13 +150,35 @@ func (j *job) leaveOutImages(error) bool {
 	if len(suspects) == 0 {
 		return false
 	}
-	unusable := slices.Clip(j.attempt.lessons.images.unusable)
+	// Shrinking and converting did not help, so the other images are spared those guesses.
+	ls := &j.attempt.lessons
+	useful := slices.DeleteFunc(ls.all[ls.kept:], func(l lesson) bool { return l.AboutImages() && !l.Stated && l.Part != turn.RefusedImage })
+	ls.all = ls.all[:ls.kept+len(useful)]
 	for _, image := range suspects {
-		unusable = append(unusable, picture.Identify(image.original))
+		j.try(turn.Refused{Part: turn.RefusedImage, Name: imageHash(image.original)})
 	}
-	j.attempt.lessons.images = j.engine.lessons.recall(j.attempt.route).images // shrinking and converting did not help, so other images are spared them
-	j.attempt.lessons.images.unusable, j.attempt.learned = unusable[max(len(unusable)-keptUnusable, 0):], true
 	return true
+}
+
+// imageHash is the name under which a thread's memos know an image.
+func imageHash(url turn.Text) string { return fmt.Sprintf("%x", sha256.Sum256(url)) }
+
+// leavesOut reports whether the image at a position among the thread's was refused. A copy that came after the refusal
+// is tried afresh, since the image may not have been its cause.
+func (sum imageLessons) leavesOut(url turn.Text, position int) bool {
+	var hash string
+	for _, l := range sum.leftOut {
+		if position >= l.imagesBefore {
+			continue
+		}
+		if hash == "" {
+			hash = imageHash(url)
+		}
+		if l.Name == hash {
+			return true
+		}
+	}
+	return false
 }
 
 // imagesKeepCrashing is for a server that an image crashes. Most internal errors pass, so it waits until Codex has tried several times.

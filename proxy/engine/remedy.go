@@ -28,7 +28,7 @@ const unlimited = math.MaxInt
 
 // remedies is the whole policy of trying again. The first row that cures a fault, and is not used up, applies.
 func remedies() []remedy {
-	mend := onAttempt((*attempt).mendTarget)
+	mend := (*job).mend
 	return []remedy{
 		// A summary that cannot be had with the thread's tools is asked for as Codex did.
 		{name: "summary-without-tools", times: 1, cures: failedWithLentTools, apply: (*job).takeToolsBack, plumbing: true},
@@ -83,11 +83,6 @@ func (j *job) remedy(err error) bool {
 		return true
 	}
 	return false
-}
-
-// onAttempt adapts a remedy that needs only the attempt and the refusal.
-func onAttempt(apply func(*attempt, turn.Refused) bool) func(*job, error) bool {
-	return func(j *job, err error) bool { return apply(&j.attempt, exchange.AsFault(err).Refused) }
 }
 
 // onSummary adapts a remedy that needs only the form in which a summary is asked for.

@@ -19,6 +19,7 @@ import (
 // send sends one prompt to the provider and decodes the reply.
 func (j *job) send(prompt *turn.Prompt, emit func(turn.Event)) (outcome turn.Outcome, err error) {
 	route := j.attempt.route
+	j.round.prompt = prompt
 	if j.first.prompt == nil {
 		j.first.prompt = prompt
 	}
@@ -49,9 +50,9 @@ func (j *job) send(prompt *turn.Prompt, emit func(turn.Event)) (outcome turn.Out
 		}
 		return outcome, j.hideKey(j.suggestModels(explainOverflow(route, prompt, err)))
 	}
-	if j.attempt.learned {
-		j.engine.lessons.keep(route, j.attempt.lessons)
-		j.attempt.learned = false
+	j.accept()
+	if err := j.confirmEnding(outcome); err != nil {
+		return outcome, err
 	}
 	if j.kind != kindWarmUp {
 		j.engine.traffic.noteAnswer(j.models[0])
@@ -98,13 +99,11 @@ func (j *job) exchangeWithProvider(ctx context.Context, giveUp func(error), prom
 		explanation, _ := io.ReadAll(io.LimitReader(response.Body, exchange.MaxErrorBody)) // the status alone still says enough
 		return outcome, api.ReadError(response.StatusCode, response.Header, explanation)
 	}
-	for _, caveat := range j.round.caveats {
-		j.output.notify(caveat)
-	}
 
 	outcome, err = api.Decode(watchedReply{response.Body, j.output, &j.round}, j.attempt.target, func(event turn.Event) {
 		if written == 0 {
 			j.x.NoteFirstToken()
+			j.accept() // not at the status, since a gateway may send its refusal as the stream's first event
 		}
 		written += len(event.Text)
 		if written > maxAnswer {

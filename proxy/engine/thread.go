@@ -13,8 +13,9 @@ type thread struct {
 	request  *turn.Request
 	replayed int // how many items of the reply are in the history already
 
-	descriptions map[string]string // of images, by the hash of their URL
-	staleBefore  map[string]int    // for a model, how many items precede its provider's last refusal of reasoning
+	descriptions map[string]string   // of images, by the hash of their URL
+	staleBefore  map[string]int      // for a model, how many items precede its provider's last refusal of reasoning
+	lessons      map[string][]lesson // for a model, the guesses that hold for this thread alone
 
 	imageCount    int
 	omittedImages bool // Codex has left an image out, knowing that the model cannot see
@@ -67,12 +68,16 @@ func readThread(request *turn.Request) (t *thread, notices []turn.Text) {
 
 func (t *thread) readMemo(memo turn.Memo, position int) {
 	if t.descriptions == nil {
-		t.descriptions, t.staleBefore = map[string]string{}, map[string]int{}
+		t.descriptions, t.staleBefore, t.lessons = map[string]string{}, map[string]int{}, map[string][]lesson{}
 	}
 	if memo.Image != "" {
 		t.descriptions[memo.Image] = memo.Description
-	} else {
+	}
+	if memo.StaleReasoning != "" {
 		t.staleBefore[memo.StaleReasoning] = position
+	}
+	for _, l := range memo.Lessons {
+		t.lessons[memo.Model] = append(t.lessons[memo.Model], lesson{l, t.imageCount})
 	}
 }
 

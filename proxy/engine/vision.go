@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,7 +33,7 @@ func (j *job) describeImages(images []*turn.Block, fresh int) {
 	}
 
 	for i, image := range slices.Backward(images) {
-		hash := fmt.Sprintf("%x", sha256.Sum256(image.Text))
+		hash := imageHash(image.Text)
 		if j.thread.descriptions[hash] == "" && i >= len(images)-asked {
 			description, err := j.describe(image.Text)
 			if err == nil {

@@ -153,6 +153,11 @@ func (in *Installation) SetModel(ctx context.Context, id string, assignments []s
 				return err
 			}
 		}
+		if !slices.Equal(m.Efforts, before.Efforts) {
+			if m.Efforts, err = provider.ReadEfforts(m.Efforts, route.Efforts); err != nil {
+				return err
+			}
+		}
 		if file.Models[key] = m; reflect.ValueOf(m).IsZero() {
 			delete(file.Models, key)
 		}
