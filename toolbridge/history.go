@@ -90,7 +90,7 @@ func (h *history) addItem(item *turn.Item, position int) {
 		h.addResult(item.CallID, h.withNote(item), nil)
 	case turn.ItemToolSearchOutput:
 		text, added := h.box.load(item.Tools, slices.Contains(h.resourceSearches, item.CallID), position)
-		h.addResult(item.CallID, []turn.Part{{Text: text}}, added)
+		h.addResult(item.CallID, h.withNote(&turn.Item{CallID: item.CallID, Parts: []turn.Part{{Text: text}}}), added)
 	case turn.ItemWebSearchCall:
 		h.addSearch(item)
 	case turn.ItemCompaction, itemContextCompaction:
@@ -110,6 +110,7 @@ func (h *history) addMessage(item *turn.Item) {
 		role = turn.RoleAssistant
 	}
 	for _, part := range item.Parts {
+		h.box.listPrompted(part.Text)
 		if part.Type == turn.PartText && (item.Role == turn.RoleDeveloper || item.Role == turn.RoleSystem) {
 			h.addInstruction(part)
 		} else if block, ok := h.content(part, role); ok {

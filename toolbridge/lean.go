@@ -65,11 +65,13 @@ const searchDescription = `Find and load further tools, such as those of MCP ser
 
 const resourcesHint = ` Search for \"resources\" to list or read MCP servers' resources.`
 
-// declare adds the request's own tools, without those that this model has no use for.
-func (b *Toolbox) declare(lists []*toolList, request *turn.Request, options Options) {
-	canSearch := slices.ContainsFunc(lists, func(list *toolList) bool { return list.searches })
+// declare adds the request's own tools, without those that this model has no use for. script is the description of
+// GPT's exec, if the request reaches its tools through that.
+func (b *Toolbox) declare(lists []*toolList, script turn.Text, options Options) {
+	lendSearch := b.nested != nil && len(b.groups) > 0
+	canSearch := lendSearch || slices.ContainsFunc(lists, func(list *toolList) bool { return list.searches })
 	// A warm-up comes before Codex names its servers, and must have the same tools as the turn.
-	holdResources := canSearch && (options.WarmedUp || !namesMCPServer(request.Items))
+	holdResources := canSearch && (options.WarmedUp || !namesMCPServer(b.items))
 	add := func(t *tool) {
 		switch {
 		case t.namespace == "" && t.name == codexwords.ToolImage && !options.Images:
@@ -79,8 +81,11 @@ func (b *Toolbox) declare(lists []*toolList, request *turn.Request, options Opti
 			b.add(t, 0)
 		}
 	}
-	for _, t := range b.nested {
+	for _, t := range slices.Concat(b.nested, declaredIn(script, nestedResourceTools)) {
 		add(t)
+	}
+	if lendSearch {
+		add(lentSearchTool)
 	}
 	if b.nested != nil {
 		add(scriptTool) // before exec itself, whose place it takes

@@ -19,6 +19,7 @@ import (
 const (
 	repairName         = "tool-name"
 	repairAlias        = "tool-alias"
+	repairLoaded       = "tool-loaded"
 	repairEmpty        = "arguments-empty"
 	repairWrapper      = "arguments-wrapper"
 	repairSyntax       = "arguments-syntax"
@@ -52,13 +53,27 @@ func (b *Toolbox) Restore(call turn.Call) (turn.ToolCall, []string, error) {
 	var done repairs
 	b.drafts.calls++
 	arguments, form := readArguments(call.Arguments, &done)
-	target, arguments, err := b.choose(call.Name, arguments, form, &done)
-	if err != nil {
+	target, chosen, err := b.choose(call.Name, arguments, form, &done)
+	unloaded := isSlip(err, slipUnknownTool)
+	if unloaded {
+		done.note(repairLoaded)
+		target = b.locate(bareName(call.Name))
+	} else {
+		arguments = chosen
+	}
+	if target == nil {
+		if search, ok := b.searchInstead(call); ok && unloaded {
+			b.drafts.endJoining()
+			return search, done, nil
+		}
 		return turn.ToolCall{}, nil, err
 	}
 	restored, err := b.translate(target, arguments, form, &done)
 	if err != nil {
 		return turn.ToolCall{}, nil, err
+	}
+	if unloaded {
+		b.loadLater(target)
 	}
 	if target != editTool && target != writeTool && !slices.Contains(done, repairPatchEdit) {
 		b.drafts.endJoining()
@@ -110,6 +125,9 @@ func (b *Toolbox) translate(target *tool, arguments string, form argumentForm, d
 			return restored, err
 		}
 	}
+	if target.kind == turn.ItemWebSearchCall {
+		return asWebCall(target, restored.Arguments), nil
+	}
 	if target.identity == shellIdentity {
 		return b.shellCall(restored, done)
 	}
@@ -140,7 +158,7 @@ func (b *Toolbox) shellCall(call turn.ToolCall, done *repairs) (turn.ToolCall, e
 // repaired arguments. A call that breaks off is left for Restore to report.
 func (b *Toolbox) Served(call turn.Call) (turn.Call, bool) {
 	found := b.find(call.Name)
-	if found == nil || found.kind != turn.ItemWebSearchCall {
+	if found == nil || found.kind != turn.ItemWebSearchCall || b.searchesInCodex {
 		return call, false
 	}
 	var done repairs

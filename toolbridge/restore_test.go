@@ -22,7 +22,7 @@ func TestNameSpellings(t *testing.T) {
 		"default.exec_command": " exec_command", "functions.exec_command:0": " exec_command", "to=functions.exec_command": " exec_command",
 		"exec_commandexec_command": " exec_command", "exec_command\n</parameter": " exec_command", "exec_commandcommentary": " exec_command",
 		"<tool_call>exec_command": " exec_command", "function=exec_command": " exec_command", "functions_exec_command": " exec_command",
-		"stat": " ", "mcp__other__read": " ", "github.exec_command": " ", "": " ",
+		"stat": " tool_search", "mcp__other__read": " tool_search", "github.exec_command": " tool_search", "": " ",
 	} {
 		got, _ := restore(box, written, "{}")
 		equal(t, got.Namespace+" "+got.Name, want)
@@ -41,11 +41,11 @@ func TestOtherHarnessesNames(t *testing.T) {
 		{"Edit", `{"file_path":"a.txt","old_string":"two","new_string":"2"}`, patch(edit)},
 		{"edit", `{"filePath":"a.txt","oldString":"two","newString":"2","replaceAll":"False"}`, patch(edit)},
 		{"str_replace_editor", `{"command":"str_replace","path":"a.txt","old_str":"two","new_str":"2"}`, patch(edit)},
-		{"str_replace_editor", `{"command":"view","path":"a.txt"}`, slipUnknownTool},
+		{"str_replace_editor", `{"command":"view","path":"a.txt"}`, `{"query":"str_replace_editor","limit":4}`},
 		{"replace", `{"file_path":"a.txt","old_string":"two","new_string":"2","expected_replacements":3}`, slipArgumentsWrong},
 		{"Write", `{"file_path":"n","content":"x\n"}`, patch("*** Add File: n\n+x")},
 		{"write_file", `{"path":"a.txt","content":"x\n","mode":"append"}`, slipArgumentsWrong},
-		{"read_file", `{"path":"a.txt"}`, slipUnknownTool},
+		{"read_file", `{"path":"a.txt"}`, `{"query":"read_file","limit":4}`},
 		{"replace", `{"file_path":"a.txt","path":"a.txt","old_content":"two","new_content":"2","expected_replacements":1}`, patch(edit)},
 		{"MultiEdit", `{"file_path":"a.txt","edits":[{"old_string":"two","new_string":"2"}]}`, patch(edit)},
 		{"write_file", `{"path":"n","content":"x\n","overwrite":true,"encoding":"UTF-8"}`, patch("*** Add File: n\n+x")},
@@ -61,7 +61,8 @@ func TestOtherHarnessesNames(t *testing.T) {
 }
 
 func TestAnUnknownToolIsAnsweredWithTheRightNames(t *testing.T) {
-	_, _, err := editing(t, nil).Restore(turn.Call{Name: "teleport", Arguments: "{}"})
+	_, box := flatten(t, testOptions, restoreTools, user("u"), `{"type":"tool_search_call","call_id":"s","arguments":{"query":"teleport"}}`)
+	_, _, err := box.Restore(turn.Call{Name: "teleport", Arguments: "{}"})
 	equal(t, strings.Contains(err.Error(), `"teleport". The tools are: exec_command, apply_patch, tool_search`), true)
 }
 

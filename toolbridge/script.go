@@ -5,16 +5,20 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/lazy"
 	"codex-adapter/internal/turn"
 )
 
 // A request that Codex made for GPT has one tool, exec, which runs JavaScript that calls the others. A routed model
-// that takes over such a turn gets plain tools instead, and each of its calls becomes a short script.
+// that takes over such a turn gets plain tools instead. Its calls of the shell and the file tools become short scripts,
+// which is how GPT knows them. Its other calls go to Codex as they are, since Codex runs them without a script too.
 
 var (
 	execIdentity = identity{kind: turn.ItemCustomCall, name: codexwords.ToolScript}
+	webIdentity  = identity{kind: turn.ItemFunctionCall, namespace: codexwords.NamespaceWeb, name: codexwords.ToolWeb}
 
 	// nestedTools are offered if exec's description declares them.
 	nestedTools = []*tool{
@@ -34,15 +38,29 @@ var (
 			`{"type":"object","properties":{"`+codexwords.ArgImagePath+`":{"type":"string"}},"required":["`+codexwords.ArgImagePath+`"]}`),
 	}
 
+	// nestedResourceTools are offered on the same condition.
+	nestedResourceTools = []*tool{
+		ownTool(codexwords.ToolResources, "List the resources of one MCP server, or of all.", resourceListSchema),
+		ownTool(codexwords.ToolResourceTemplates, "List the resource templates of one MCP server, or of all.", resourceListSchema),
+		ownTool(codexwords.ToolReadResource, "Read a resource of an MCP server.",
+			`{"type":"object","properties":{"server":{"type":"string"},"uri":{"type":"string"}},"required":["server","uri"]}`),
+	}
+
+	// lentSearchTool is tool_search, which Codex answers although it does not offer it to GPT.
+	lentSearchTool = &tool{identity: searchIdentity, function: turn.Function{
+		Name: toolSearchTool, Description: turn.Text(searchDescription), Parameters: turn.JSON(querySchema)}}
+
 	// scriptTool is exec itself, which keeps the other nested tools within reach.
 	scriptTool = &tool{identity: execIdentity, function: turn.Function{Name: "run_script", Parameters: turn.JSON(inputSchema), Description: turn.Escape(
-		"Run JavaScript, only to reach tools that are not listed, such as those of MCP servers. " + codexwords.ScriptAllTools + " lists each {name, description}, " +
+		"Run JavaScript, only to reach tools that you can neither see nor load. " + codexwords.ScriptAllTools + " lists each {name, description}, " +
 			"await tools.NAME(arguments) calls one, and text(value) prints.")}}
 )
 
-// unnest returns the tools that stand in for exec, or nil if the request offers the shell directly.
-func unnest(lists []*toolList) (tools []*tool) {
-	var description turn.Text
+const resourceListSchema = `{"type":"object","properties":{"server":{"type":"string"},"cursor":{"type":"string"}}}`
+
+// scriptDescription returns exec's description, which declares the tools that a script can call. It returns nil if
+// the request offers the shell directly.
+func scriptDescription(lists []*toolList) (description turn.Text) {
 	for _, list := range lists {
 		for i := range list.tools {
 			switch t := &list.tools[i]; t.identity {
@@ -53,12 +71,31 @@ func unnest(lists []*toolList) (tools []*tool) {
 			}
 		}
 	}
-	for _, t := range nestedTools {
-		if bytes.Contains(description, []byte("{ "+t.name+"(")) {
-			tools = append(tools, t)
+	return description
+}
+
+func declares(description turn.Text, name string) bool {
+	return bytes.Contains(description, []byte("{ "+name+"("))
+}
+
+// declaredIn returns those of the tools that exec's description declares, or nil.
+func declaredIn(description turn.Text, tools []*tool) (declared []*tool) {
+	for _, t := range tools {
+		if declares(description, t.name) {
+			declared = append(declared, t)
 		}
 	}
-	return tools
+	return declared
+}
+
+// asWebCall rewrites a call of one of the web's functions as a call of Codex's web tool. Codex then posts the search
+// with the user's limits on live access and domains, which the request for GPT does not show.
+func asWebCall(target *tool, arguments string) turn.ToolCall {
+	command := `{"search_query":[{"q":` + turn.Quote(gjson.Get(arguments, "query").String()) + `}]}`
+	if gjson.GetBytes(target.function.Parameters, "properties.url").Exists() {
+		command = `{"open":[{"ref_id":` + turn.Quote(gjson.Get(arguments, "url").String()) + `}]}`
+	}
+	return turn.ToolCall{Type: webIdentity.kind, Namespace: webIdentity.namespace, Name: webIdentity.name, Arguments: command}
 }
 
 // scriptOptions keeps exec from giving up on a script that waits for a long command or for the user's approval.

@@ -44,3 +44,29 @@ func TestGPTsScriptsReadAsPlainCalls(t *testing.T) {
 		equal(t, renderBlocks(prompt.Messages[1].Blocks), "c:"+want)
 	}
 }
+
+func TestTheWebAndDeferredToolsNeedNoScript(t *testing.T) {
+	options := testOptions
+	options.Search = func(bool) []turn.Function {
+		return []turn.Function{
+			{Name: "web_search", Parameters: turn.JSON(querySchema)},
+			{Name: "open_page", Parameters: turn.JSON(`{"type":"object","properties":{"url":{"type":"string"}},"required":["url"]}`)},
+		}
+	}
+	tools := strings.Replace(execTools, "const tools:", "{ web__run(args: {}) } { read_mcp_resource(args: {}) }", 1)
+	prompt, box := flatten(t, options, "null", tools, groupList, user("u"))
+	equal(t, names(prompt), "web_search open_page exec_command apply_patch read_mcp_resource tool_search run_script wait")
+	for _, c := range [][3]string{
+		{"web_search", `{"q":"a \"b\""}`, `web.run{"search_query":[{"q":"a \"b\""}]}`},
+		{"open_page", `{"url":"https://example.com"}`, `web.run{"open":[{"ref_id":"https://example.com"}]}`},
+		{"mcp__a__add", `{"n":1}`, `mcp__a.add{"n":1}`},
+	} {
+		_, served := box.Served(turn.Call{Name: c[0], Arguments: c[1]})
+		equal(t, served, false)
+		got, _ := restore(box, c[0], c[1])
+		equal(t, got.Namespace+"."+got.Name+got.Arguments, c[2])
+	}
+
+	prompt, _ = flatten(t, options, "null", execTools, user("u")) // the user has turned the web off
+	equal(t, names(prompt), "exec_command apply_patch run_script wait")
+}

@@ -27,6 +27,12 @@ type Toolbox struct {
 	served     int   // how many entries, at the start, the adapter runs itself
 	err        error // the first error in reading a tool list
 
+	items  []turn.Item
+	groups []string        // those of which Codex defers the tools
+	loads  []turn.ToolCall // see Loads
+
+	searchesInCodex bool // the web's functions are not served by the adapter, but become calls of Codex's web tool
+
 	nested []*tool // those that Codex runs only from a script
 	held   []*tool // those that are listed only once they are searched for or called
 	drafts drafts
@@ -64,14 +70,18 @@ func newToolbox(request *turn.Request, options Options) *Toolbox {
 	for _, list := range declared {
 		b.webSearch = cmp.Or(list.webSearch, b.webSearch)
 	}
-	if b.webSearch != nil && options.Search != nil {
-		for _, function := range options.Search(b.LiveWeb()) { // first, so that they keep their names
+	script := scriptDescription(declared)
+	b.items, b.groups, b.nested = request.Items, deferredGroups(request.Items), declaredIn(script, nestedTools)
+	b.drafts = drafts{disk: options.Files, history: request.Items}
+	b.searchesInCodex = b.webSearch == nil && declares(script, webIdentity.flatName())
+	if (b.webSearch != nil || b.searchesInCodex) && options.Search != nil {
+		// A request for GPT does not say whether the live web is allowed. Codex says so with each search.
+		for _, function := range options.Search(b.LiveWeb() || b.searchesInCodex) { // first, so that they keep their names
 			b.add(&tool{identity: identify(turn.ItemWebSearchCall, "", function.Name), function: function}, 0)
 		}
 		b.served = len(b.entries)
 	}
-	b.nested, b.drafts = unnest(declared), drafts{disk: options.Files, history: request.Items}
-	b.declare(declared, request, options)
+	b.declare(declared, script, options)
 	return b
 }
 

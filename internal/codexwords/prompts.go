@@ -17,6 +17,8 @@ const (
 	TagModelSwitch       = "<model_switch>"
 	TagModelInstructions = "<model_instructions>"
 	TagTools             = "<tools>" // lists the groups of tools that ToolSearch can load
+	TagGoal              = `<codex_internal_context source="goal">`
+	TagPlanMode          = "<collaboration_mode># Plan Mode"
 	TagSkills            = "<skills_instructions>"
 	TagSkillsEnd         = "</skills_instructions>"
 	TagPermissions       = "<permissions instructions>"

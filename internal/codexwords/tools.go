@@ -12,6 +12,10 @@ const (
 	ToolResources         = "list_mcp_resources"
 	ToolResourceTemplates = "list_mcp_resource_templates"
 	ToolReadResource      = "read_mcp_resource"
+	ToolGetGoal           = "get_goal" // in NamespaceGoals, as is the next
+	ToolUpdateGoal        = "update_goal"
+	ToolAskUser           = "request_user_input" // in NamespaceMessageUser
+	ToolWeb               = "run"                // in NamespaceWeb; GPT has it in place of the hosted web_search
 )
 
 // The arguments of ToolShell.
@@ -42,6 +46,9 @@ const (
 // Codex puts tools in groups, which it calls namespaces.
 const (
 	NamespaceTopLevel    = "functions"
+	NamespaceGoals       = "goals"
+	NamespaceMessageUser = "message_user"
+	NamespaceWeb         = "web"
 	NamespaceMCPPrefix   = "mcp__"
 	NamespaceTUI         = "mcp__codex_tui" // the server that the terminal interface always brings
 	NamespacePlaceholder = "Tools in the "  // begins the description of a group that has none of its own

@@ -8,6 +8,7 @@ import (
 // mendings put the names of repairs and recoveries into words.
 var mendings = map[string]string{
 	"tool-name":             "the model misspelt a tool's name, and the tool that it meant was called",
+	"tool-loaded":           "the model called a tool that was not loaded, and Codex was asked to load it",
 	"arguments-empty":       "a call had no arguments, and was given an empty set",
 	"arguments-wrapper":     "a call's arguments were taken out of what the model had wrapped them in",
 	"arguments-escapes":     "wrong escapes in a call's arguments were corrected",

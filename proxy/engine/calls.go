@@ -70,6 +70,9 @@ func (j *job) handleCalls(outcome turn.Outcome) (finished bool, err error) {
 			addOnce(&j.x.Record.Recoveries, call.slip.Name)
 		}
 	}
+	for _, search := range j.round.toolbox.Loads() {
+		j.output.reply.Call(search)
+	}
 	if !finished && len(restored) > 0 {
 		return false, slipsError{unusableCall(restored[0])}
 	}

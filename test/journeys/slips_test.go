@@ -46,7 +46,7 @@ func TestEverySlipRunsOnceAndLeavesThePromptsStartAlone(t *testing.T) {
 		}
 		_, thread.Model = server.Models()
 		thread.Ask("And you?").Want("I can read it.")
-		wantNotIn(t, "GPT's history", string(w.ChatGPT.Turn(0).Body), "teleport", "<system_message>", "file_path")
+		wantNotIn(t, "GPT's history", string(w.ChatGPT.Turn(0).Body), `"name":"teleport"`, "<system_message>", "file_path")
 	})
 }
 
