@@ -78,6 +78,8 @@ var wordScenes = []wordScene{
 		{codexwords.SkillRoots, developerParts.hasIn("\n%s\n")},
 		{codexwords.SkillsFolder, developerParts.hasIn("/.codex/%s/" + codexwords.BuiltInSkills)},
 		{codexwords.BuiltInSkills, developerParts.hasIn("/%s`")},
+		{codexwords.NamespaceGoals, developerParts.hasIn("\n- %s:").recent()},
+		{codexwords.NamespaceMessageUser, developerParts.hasIn("\n- %s:").recent()},
 		{codexwords.NamespaceMCPPrefix, declaredTools.at("name").hasIn("%ssums")},
 		{codexwords.NamespacePlaceholder, declaredTools.where("type", "namespace").at("description").starts()},
 	}},
@@ -88,6 +90,8 @@ var wordScenes = []wordScene{
 		{codexwords.GPTOpening, developerParts.starts()},
 		{codexwords.ToolScript, declaredTools.where("type", "custom").at("name").is()},
 		{codexwords.NamespaceTopLevel, declaredTools.where("type", "namespace").at("name").is()},
+		{codexwords.NamespaceWeb, toolsNamed(codexwords.ToolScript).at("description").hasIn("{ %s__" + codexwords.ToolWeb + "(")},
+		{codexwords.ToolWeb, toolsNamed(codexwords.ToolScript).at("description").hasIn("{ " + codexwords.NamespaceWeb + "__%s(")},
 		{codexwords.ScriptOptions, toolsNamed(codexwords.ToolScript).at("description").has()},
 		{codexwords.ScriptAllTools, toolsNamed(codexwords.ToolScript).at("description").has()},
 		{codexwords.ScriptExitCode, toolsNamed(codexwords.ToolScript).at("description").has()},
@@ -180,6 +184,13 @@ var wordScenes = []wordScene{
 	}},
 	{"plan mode", playPlanMode, []wordCheck{
 		{codexwords.TagPlan, developerParts.has()},
+		{codexwords.TagPlanMode, developerParts.starts()},
+		{codexwords.ToolAskUser, developerParts.has()},
+	}},
+	{"a goal", playGoal, []wordCheck{
+		{codexwords.TagGoal, userParts.starts().recent()},
+		{codexwords.ToolGetGoal, userParts.has().recent()},
+		{codexwords.ToolUpdateGoal, userParts.has()},
 	}},
 	{"voice", playVoice, []wordCheck{
 		{codexwords.PathVoice, requestPaths.is()},

@@ -121,13 +121,17 @@ func playSpentQuota(e *evidence) {
 }
 
 func playPlanMode(e *evidence) {
+	thread := e.w.AppServer().Thread(fake.Big)
+	thread.BeginPlan("Go.")
+	thread.Wait()
+}
+
+func playGoal(e *evidence) {
 	server := e.w.AppServer()
 	thread := server.Thread(fake.Big)
-	server.Request("turn/start", harness.Params{
-		"threadId": thread.ID, "input": []harness.Params{{"type": "text", "text": "Go."}},
-		"collaborationMode": harness.Params{"mode": "plan", "settings": harness.Params{"model": fake.Big}},
-	})
+	thread.SetGoal("Go.")
 	thread.Wait()
+	server.Close() // nothing ends the goal
 }
 
 func playVoice(e *evidence) {
