@@ -14,14 +14,14 @@ import (
 
 var hunkHeader = lazy.Regexp(`^@@ *(?:-(\d+)(?:,(\d+))? +\+(\d+)(?:,(\d+))? *(?:@@|$)|(?:\.\.\. )?@@)(.*)`)
 
-// readHeader reads the line that begins a hunk. unified is true for the forms that only a unified diff has.
-func readHeader(line string) (hunk diff.Hunk, unified bool) {
+// readHeader reads the line that begins a hunk.
+func readHeader(line string) (hunk diff.Hunk) {
 	match := hunkHeader().FindStringSubmatch(line)
 	if match == nil {
 		if heading := strings.TrimPrefix(line[len("@@"):], " "); strings.TrimSpace(heading) != "" {
 			hunk.Heading = heading
 		}
-		return hunk, false
+		return hunk
 	}
 	if match[1] != "" {
 		number := func(digits string) int {
@@ -30,8 +30,8 @@ func readHeader(line string) (hunk diff.Hunk, unified bool) {
 		}
 		hunk.Numbers = &diff.Numbers{Old: number(match[1]), OldCount: number(match[2]), New: number(match[3]), NewCount: number(match[4])}
 	}
-	hunk.Heading = strings.TrimSpace(match[5])
-	return hunk, true
+	hunk.Heading, hunk.Unified = strings.TrimSpace(match[5]), true
+	return hunk
 }
 
 // repairUpdate places the hunks of an "Update File" section in the file. They pass as they are written only if Codex
@@ -44,8 +44,8 @@ func (d *drafts) repairUpdate(path string, lines []string, made *repairs) (secti
 		made.note(repairPatchHunks)
 	}
 	lines = markContext(lines, made)
-	hunks, unified := readHunks(lines)
-	unified = unified || slices.Contains(*made, repairPatchUnified)
+	hunks := readHunks(lines, slices.Contains(*made, repairPatchUnified))
+	unified := slices.ContainsFunc(hunks, func(h diff.Hunk) bool { return h.Unified })
 	s := section{lines: append([]string{updateFile + path}, lines...), paths: []string{path}}
 
 	file, err := d.lastKnown(path)
@@ -70,7 +70,7 @@ func (d *drafts) repairUpdate(path string, lines []string, made *repairs) (secti
 	case unified && placed.Result.Text == file.Terminated().Text:
 		return section{}, noPlace(path, errors.New("the hunks would change nothing"))
 	}
-	if s.result = &placed.Result; unified || !placed.SafeAsWritten {
+	if s.result = &placed.Result; placed.Hunks != nil {
 		s.lines = append(s.lines[:1], placed.Hunks...)
 		made.note(repairPatchPlaced)
 	}
@@ -109,7 +109,8 @@ func markContext(lines []string, made *repairs) []string {
 }
 
 // readHunks parses a section's lines. A hunk may be only a heading, as a class's before a method's.
-func readHunks(lines []string) (hunks []diff.Hunk, unified bool) {
+// unified says that the lines come from a unified diff, whatever their headers look like.
+func readHunks(lines []string, unified bool) (hunks []diff.Hunk) {
 	blanks := 0 // held back, since those at a hunk's end only set it apart from the next
 	for _, line := range lines {
 		line = strings.TrimRight(line, "\r")
@@ -118,8 +119,9 @@ func readHunks(lines []string) (hunks []diff.Hunk, unified bool) {
 			continue
 		}
 		if strings.HasPrefix(line, "@@") {
-			hunk, isUnified := readHeader(line)
-			hunks, unified, blanks = append(hunks, hunk), unified || isUnified, 0
+			hunk := readHeader(line)
+			hunk.Unified = hunk.Unified || unified
+			hunks, blanks = append(hunks, hunk), 0
 			continue
 		}
 		if len(hunks) == 0 {
@@ -136,5 +138,5 @@ func readHunks(lines []string) (hunks []diff.Hunk, unified bool) {
 		last.Lines, blanks = append(append(last.Lines, slices.Repeat([]string{" "}, blanks)...), line), 0
 	}
 	isEmpty := func(h diff.Hunk) bool { return len(h.Lines) == 0 && (h.Heading == "" || h.Numbers != nil) }
-	return slices.DeleteFunc(hunks, isEmpty), unified
+	return slices.DeleteFunc(hunks, isEmpty)
 }

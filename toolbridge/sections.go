@@ -127,7 +127,7 @@ func alreadyExists(path string) *Slip {
 
 // checkDeletion checks a "Delete File" section. If it lists the file's lines, as a diff does, they must be all of them.
 func (d *drafts) checkDeletion(path string, lines []string, made *repairs) error {
-	hunks, _ := readHunks(markContext(lines, made))
+	hunks := readHunks(markContext(lines, made), false)
 	if len(hunks) == 0 {
 		// Codex reads a file that it deletes, and would wait for ever on a named pipe.
 		if _, err := d.lastKnown(path); errors.Is(err, workspace.ErrIrregular) {

@@ -93,7 +93,7 @@ func hunkLines(lines []string) []string {
 
 // isWhole reports whether a hunk has all the lines that its header counts.
 func isWhole(header string, hunk []string) bool {
-	parsed, _ := readHeader(header)
+	parsed := readHeader(header)
 	if parsed.Numbers == nil {
 		return true
 	}

@@ -1,11 +1,13 @@
 package diff
 
 import (
+	"bytes"
 	"encoding/binary"
 	"index/suffixarray"
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // index finds runs of whole lines with one string search. A run is written with a line break at both ends.
@@ -57,23 +59,32 @@ func (x index) has(run string, line int) bool {
 type outline struct {
 	lines  index
 	hashes []byte
-	sorted *suffixarray.Index // so that a patch with many hunks does not read the file once for each
+	scans  int
+	sorted *suffixarray.Index // of the hashes, once maxScans is reached
 }
 
-const hashSize = 4
+const (
+	hashSize = 4
 
-func newOutline(lines index) outline {
+	// maxScans is how often the hashes are searched from end to end. Sorting them costs more than a usual patch's few
+	// searches do, but keeps a patch with thousands of hunks from taking quadratic time.
+	maxScans = 32
+)
+
+func newOutline(lines index) *outline {
 	const offset, prime = 2166136261, 16777619 // FNV-1a
 	hashes, hash := make([]byte, 0, hashSize*lines.size()), uint32(offset)
 	for _, r := range lines.text[1:] {
 		switch {
+		case ' ' < r && r < utf8.RuneSelf:
+			hash = (hash ^ uint32(r)) * prime
 		case r == '\n':
 			hashes, hash = binary.BigEndian.AppendUint32(hashes, hash), offset
 		case !unicode.IsSpace(r):
 			hash = (hash ^ uint32(plainPunctuation(r))) * prime
 		}
 	}
-	return outline{lines, hashes, suffixarray.New(hashes)}
+	return &outline{lines: lines, hashes: hashes}
 }
 
 // plainPunctuation returns the ASCII form of a typographic dash or quotation mark, and any other character as it is.
@@ -90,9 +101,20 @@ func plainPunctuation(r rune) rune {
 }
 
 // isUnique reports whether Codex could find these lines nowhere else in the file, not even with its loosest search.
-func (o outline) isUnique(s span) bool {
+func (o *outline) isUnique(s span) bool {
 	if s.to > s.from && o.lines.span(s.to-1, s.to) == "\n\n" {
 		s.to-- // Codex tries again without a hunk's last line if that is empty
 	}
-	return len(o.sorted.Lookup(o.hashes[hashSize*s.from:hashSize*s.to], 2)) == 1
+	start := hashSize * s.from
+	wanted := o.hashes[start : hashSize*s.to]
+	if len(wanted) == 0 {
+		return false
+	}
+	if o.scans++; o.scans <= maxScans {
+		return bytes.Index(o.hashes, wanted) == start && !bytes.Contains(o.hashes[start+1:], wanted)
+	}
+	if o.sorted == nil {
+		o.sorted = suffixarray.New(o.hashes)
+	}
+	return len(o.sorted.Lookup(wanted, 2)) == 1
 }

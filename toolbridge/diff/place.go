@@ -17,6 +17,7 @@ type Hunk struct {
 	Heading string   // an earlier line of the file, which says where to look
 	Lines   []string // each begins with " ", "-" or "+"
 	AtEnd   bool     // it is marked as touching the end of the file
+	Unified bool     // it is part of a unified diff, which Codex cannot read
 }
 
 // Numbers are those of a unified diff's header, as in "@@ -Old,OldCount +New,NewCount @@".
@@ -46,18 +47,16 @@ func (f File) Holds(lines []string) bool {
 type Placement struct {
 	Result File
 
-	// Hunks are the lines of a section with that result, as File.Hunks writes them.
+	// Hunks are the lines of a section with that result, as File.Hunks writes them. They are nil if the model's own
+	// hunks are as good, because Codex can apply them and each fits one place by itself.
 	Hunks []string
-
-	// SafeAsWritten says that the model's own hunks are as good: Codex can apply them, and each fits one place by itself.
-	SafeAsWritten bool
 }
 
 // maxSearches bounds the hunks that are out of order or not where their numbers say, since each costs a pass through the file.
 const maxSearches = 500
 
 // Place finds the one place that each hunk can mean. A hunk's lines must match exactly. An error is worded for the model.
-func (f File) Place(hunks []Hunk) (Placement, error) {
+func (f File) Place(hunks []Hunk) (placed Placement, err error) {
 	p := newPlacer(f.Terminated())
 	for i, hunk := range hunks {
 		if err := p.place(hunk, i+1); err != nil {
@@ -73,11 +72,11 @@ func (f File) Place(hunks []Hunk) (Placement, error) {
 			return Placement{}, errors.New("two hunks change the same lines. Join them")
 		}
 	}
-	placed, err := p.file.hunks(p.changes, p.quoted)
-	if err != nil {
-		return Placement{}, err
+	placed.Result = p.file.Apply(p.changes)
+	if p.rewrite || p.unordered || f.Mixed() {
+		placed.Hunks, err = p.file.hunks(p.changes, p.quoted)
 	}
-	return Placement{Result: p.file.Apply(p.changes), Hunks: placed, SafeAsWritten: !p.rewrite && !p.unordered && !f.Mixed()}, nil
+	return placed, err
 }
 
 // placer follows a section's hunks through a file.
@@ -85,7 +84,7 @@ type placer struct {
 	file    File
 	exact   index
 	trimmed func() index // the same lines without the white space around them, for headings
-	outline func() outline
+	outline func() *outline
 
 	cursor   int // the line after the last hunk
 	growth   int // lines added less lines removed, so far
@@ -102,7 +101,7 @@ type placer struct {
 
 func newPlacer(f File) *placer {
 	p := &placer{file: f, exact: newIndex(f.Text)}
-	p.outline = sync.OnceValue(func() outline { return newOutline(p.exact) })
+	p.outline = sync.OnceValue(func() *outline { return newOutline(p.exact) })
 	p.trimmed = sync.OnceValue(func() index {
 		var trimmed strings.Builder
 		for line := range strings.Lines(f.Text) {
@@ -140,7 +139,7 @@ func (p *placer) place(hunk Hunk, number int) error {
 		p.quoted = append(p.quoted, found)
 	}
 	p.unordered = p.unordered || line < p.cursor && line != heading
-	p.rewrite = p.rewrite || line == heading || p.file.BOM && (line == 0 || heading == 0) || len(hunk.Lines) == 0 ||
+	p.rewrite = p.rewrite || hunk.Unified || line == heading || p.file.BOM && (line == 0 || heading == 0) || len(hunk.Lines) == 0 ||
 		!hunk.AtEnd && !p.outline().isUnique(found)
 	p.cursor = found.to
 	p.appendChanges(hunk, line)
@@ -159,12 +158,12 @@ func (p *placer) findHeading(heading string) (int, error) {
 			return 0, err
 		}
 		m := mark{p.trimmed(), run([]string{strings.TrimSpace(heading)}), 1}
-		if line = p.follow(p.cursor, m); line < 0 {
+		if line = p.follow(p.cursor, m); line < 0 && len(p.trail.marks) == 0 {
 			line, p.unordered = p.follow(0, m), true
 		}
 	}
 	if line < 0 {
-		return 0, fmt.Errorf("has a heading that is not a whole line of the file. %s", p.file.nearest(heading))
+		return 0, fmt.Errorf("has a heading that is not a whole line of the file, or not in this order. %s", p.file.nearest(heading))
 	}
 	p.cursor = line + 1
 	return line, nil
@@ -202,7 +201,7 @@ func (p *placer) locate(hunk Hunk, quoted []string, heading int) (int, error) {
 
 // locateNumbered finds lines at their number. Models miscount, so failing that, one match anywhere is the place.
 func (p *placer) locateNumbered(quoted []string, numbered int) (int, error) {
-	p.unordered = true
+	p.unordered, p.trail = true, trail{}
 	if p.exact.has(run(quoted), numbered) {
 		return numbered, nil
 	}
