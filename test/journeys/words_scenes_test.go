@@ -23,6 +23,7 @@ func playRoutedTurn(e *evidence) {
 	e.w.Write("photo.png", string(fake.Picture()))
 	e.w.Write(".agents/skills/burrow/SKILL.md", "---\nname: burrow\ndescription: Digs.\n---\nDig deep.\n")
 	e.w.ChatGPT.Reply(
+		fake.Call(codexwords.ToolShell, fmt.Sprintf(`{%q:"seq 1000",%q:50}`, codexwords.ArgCommand, codexwords.ArgOutputLimit)),
 		fake.Call(codexwords.ToolShell, fmt.Sprintf(`{%q:"sleep 60",%q:250}`, codexwords.ArgCommand, codexwords.ArgWait)),
 		fake.Call(codexwords.ToolImage, `{}`),
 		fake.Call("no_such_tool", `{}`),
