@@ -54,7 +54,8 @@ type answer struct {
 
 // call is a tool call being put together from fragments.
 type call struct {
-	index     int
+	index     int // the provider's
+	position  int // among the answer's calls
 	id, name  string
 	arguments turn.Text // still escaped, since a fragment may end inside a character
 	state     turn.JSON
@@ -108,7 +109,7 @@ func (a *answer) within(part turn.JSON) *jx.Decoder {
 func endsEarly(err error) bool { return errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) }
 
 func (a *answer) newCall(index int) *call {
-	a.calls = append(a.calls, &call{index: index})
+	a.calls = append(a.calls, &call{index: index, position: len(a.calls)})
 	return a.calls[len(a.calls)-1]
 }
 
@@ -140,6 +141,31 @@ func (a *answer) extend(c *call, id, name, arguments turn.Text) {
 	}
 	c.arguments = append(c.arguments, arguments...)
 	a.held += len(arguments)
+	if a.watcher != nil {
+		a.watcher.Writing(c.position, c.name, c.arguments)
+	}
+}
+
+// readProgress reads llama.cpp's report of how much of the prompt it has read.
+func (a *answer) readProgress(d *jx.Decoder) error {
+	var total, cached, processed int
+	err := turn.ReadObject(d, func(d *jx.Decoder, key []byte) (err error) {
+		switch string(key) {
+		case "total":
+			total, err = readCount(d)
+		case "cache":
+			cached, err = readCount(d)
+		case "processed":
+			processed, err = readCount(d)
+		default:
+			err = d.Skip()
+		}
+		return err
+	})
+	if err == nil && a.watcher != nil && cached >= 0 && processed >= cached && total > cached {
+		a.watcher.Reading(processed-cached, total-cached)
+	}
+	return err
 }
 
 // readCount reads a count or an index. Anything else reads as noIndex.

@@ -24,6 +24,9 @@ func newBody(dst []byte, prompt *turn.Prompt, target Target) body {
 	r := body{buf: append(dst, '{'), prompt: prompt, target: target}
 	r.setString("model", target.Model)
 	r.set("stream", "true")
+	if target.Quirks.ReportsProgress {
+		r.set("return_progress", "true")
+	}
 	return r
 }
 

@@ -47,6 +47,8 @@ func (s *chatStream) readChunk(d *jx.Decoder) error {
 			return turn.ReadArray(d, s.readChoice)
 		case "usage":
 			return s.usage.read(d)
+		case "prompt_progress":
+			return s.readProgress(d)
 		case "x_groq": // holds the usage, or why the stream was stopped
 			return s.readChunk(d)
 		case "error":

@@ -38,9 +38,18 @@ type Dialect interface {
 	Decode(reply io.Reader, target Target, emit func(turn.Event)) (turn.Outcome, error)
 }
 
-// Watcher is a reply that wants to know when the answer grows, by text, reasoning or a piece of a call.
-// Comments, pings and empty events only show that the connection is alive.
-type Watcher interface{ Progress() }
+// Watcher is a reply that wants to know how far the provider has got.
+type Watcher interface {
+	// Progress says that the answer has grown, by text, reasoning or a piece of a call. Comments, pings and empty
+	// events only show that the connection is alive.
+	Progress()
+
+	// Reading says how many tokens of the prompt the server has read, of those that it did not have in its cache.
+	Reading(done, total int)
+
+	// Writing gives the arguments so far of the answer's call at a position. They are valid until it returns.
+	Writing(position int, tool string, arguments turn.Text)
+}
 
 // Request is an HTTP POST, ready to send. The caller owns it and may add headers.
 type Request struct {
@@ -130,6 +139,9 @@ type Quirks struct {
 
 	// TemplateVariables says that the server renders the model's chat template, and takes chat_template_kwargs.
 	TemplateVariables bool
+
+	// ReportsProgress asks llama.cpp for events while it reads the prompt.
+	ReportsProgress bool
 
 	// The rest concern only the chat dialect.
 

@@ -203,7 +203,7 @@ const (
 // optionalFields maps the names by which errors know the fields that a request can do without to those in Quirks.Refuses.
 // An empty value means the same name.
 var optionalFields = map[string]string{
-	"parallel_tool_calls": "", "disable_parallel_tool_use": "parallel_tool_calls", "tool_choice": "", "tool_stream": "", "strict": "",
+	"parallel_tool_calls": "", "disable_parallel_tool_use": "parallel_tool_calls", "tool_choice": "", "tool_stream": "", "strict": "", "return_progress": "",
 	"stream_options": "", "include_usage": "stream_options", "store": "", "include": "", "prompt_cache_key": "", "cache_control": "",
 	"max_tokens": "", "max_completion_tokens": "", "max_output_tokens": "", "external_web_access": "", "phase": "",
 	"defer_loading": "", "tool_reference": "defer_loading", "additional_tools": "defer_loading",

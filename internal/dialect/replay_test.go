@@ -83,7 +83,9 @@ type watchedReply struct {
 	steps int
 }
 
-func (w *watchedReply) Progress() { w.steps++ }
+func (w *watchedReply) Progress()                    { w.steps++ }
+func (*watchedReply) Reading(int, int)               {}
+func (*watchedReply) Writing(int, string, turn.Text) {}
 
 func TestOnlyAGrowingAnswerIsProgress(t *testing.T) {
 	idle := ": waiting\n\n" + asEvents(delta(`"content":""`), `{"type":"ping"}`)

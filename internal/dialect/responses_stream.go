@@ -118,6 +118,8 @@ func (s *responsesStream) readMembers(d *jx.Decoder, e *responsesEvent) error {
 			e.id, err = turn.ReadText(d)
 		case "output_index":
 			e.index, err = readCount(d)
+		case "prompt_progress":
+			err = s.readProgress(d)
 		case "summary_index":
 			e.summaryPart, err = readCount(d)
 		case "name":

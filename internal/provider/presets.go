@@ -37,7 +37,7 @@ func localPresets() []Preset {
 		},
 		{
 			Name: "llama.cpp", About: "llama-server", URL: "http://127.0.0.1:8080/v1", Dialect: "chat", Kind: "llama.cpp", KeyEnv: "LLAMA_API_KEY", Local: true,
-			WindowFix: "restart llama-server with -c 65536 -np 1", Quirks: templated,
+			WindowFix: "restart llama-server with -c 65536 -np 1", Quirks: runsModels(dialect.Quirks{TemplateVariables: true, ReportsProgress: true}),
 		},
 		{
 			Name: "lm-studio", About: "LM Studio", URL: "http://127.0.0.1:1234/v1", Dialect: "chat", Kind: "lm-studio", KeyEnv: "LM_API_TOKEN", Local: true,

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"strconv"
+	"sync"
 
 	"codex-adapter/internal/codexwords"
 )
@@ -20,10 +21,13 @@ type Sink interface {
 //
 // The ids that it mints for items have no underscore, which makes Codex leave them out when it replays the
 // history. OpenAI would refuse an id that it did not issue.
+//
+// Its methods may be called from several goroutines.
 type Reply struct {
 	// Maker is the routed id of the model that is answering. It goes into every envelope.
 	Maker string
 
+	mu    sync.Mutex
 	sink  Sink
 	id    string
 	items []JSON
@@ -34,7 +38,15 @@ type Reply struct {
 	deltaStart []byte // the part of a delta event that precedes its text
 	text       Text   // the open item's text so far
 	unfinished Text   // the start of a character that the next delta should finish
+	sections   sections
+	aside      Text // the last message, while it may yet go on; see SetAside
 }
+
+// The phases of a message.
+const (
+	phaseCommentary = "commentary"
+	phaseFinal      = "final_answer"
+)
 
 // NewReply begins a reply.
 func NewReply(sink Sink, id string) *Reply {
@@ -47,20 +59,33 @@ func NewReply(sink Sink, id string) *Reply {
 const KeepAlive = `{"type":"response.in_progress","response":{"status":"in_progress"}}`
 
 // Items returns the finished items, as Codex will replay them.
-func (r *Reply) Items() []JSON { return r.items }
+func (r *Reply) Items() []JSON {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.items
+}
 
-// OpenText returns the text of the message that is streaming, if one is.
+// OpenText returns the text of the message that is streaming or has been set aside, if there is one.
 func (r *Reply) OpenText() Text {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if r.open != ItemMessage {
-		return nil
+		return r.aside
 	}
 	return r.text
 }
 
 // Add writes one step of a model's answer.
 func (r *Reply) Add(event Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	switch event.Type {
 	case EventText:
+		if r.aside != nil && event.Text.IsBlank() {
+			r.aside = append(r.aside, event.Text...)
+			return
+		}
+		r.resume()
 		r.stream(ItemMessage, event.Text)
 	case EventThought:
 		r.stream(ItemReasoning, event.Text)
@@ -72,9 +97,9 @@ func (r *Reply) Add(event Event) {
 			r.closeReasoning(event.State)
 		}
 	case EventTextEnd:
-		r.CloseItem()
+		r.closeItem()
 	case EventSearched:
-		r.Search(Search{Query: event.Text.String()}, Envelope{})
+		r.search(Search{Query: event.Text.String()}, Envelope{})
 	}
 }
 
@@ -82,6 +107,7 @@ func (r *Reply) stream(kind ItemType, delta Text) {
 	if len(delta) == 0 {
 		return
 	}
+	r.aside = nil
 	r.openItem(kind)
 	if len(r.unfinished) > 0 {
 		delta = append(r.unfinished, delta...)
@@ -98,8 +124,8 @@ func (r *Reply) openItem(kind ItemType) {
 	if r.open == kind {
 		return
 	}
-	r.CloseItem()
-	r.open, r.openID, r.text = kind, rand.Text(), r.text[:0]
+	r.closeAs(phaseCommentary)
+	r.open, r.openID, r.text, r.sections = kind, rand.Text(), r.text[:0], sections{}
 	empty, delta, index := `"role":"assistant","content":[]`, "output_text", "content_index"
 	if kind == ItemReasoning {
 		empty, delta, index = `"summary":[]`, "reasoning_summary_text", "summary_index"
@@ -109,7 +135,16 @@ func (r *Reply) openItem(kind ItemType) {
 }
 
 // CloseItem finishes the item that is streaming, if any. A message is marked as commentary, not as the final answer.
-func (r *Reply) CloseItem() { r.closeAs("commentary") }
+func (r *Reply) CloseItem() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closeItem()
+}
+
+func (r *Reply) closeItem() {
+	r.aside = nil
+	r.closeAs(phaseCommentary)
+}
 
 func (r *Reply) closeAs(phase string) {
 	switch r.open {
@@ -123,10 +158,18 @@ func (r *Reply) closeAs(phase string) {
 
 func (r *Reply) closeReasoning(state JSON) {
 	var summary []byte
-	if text := r.takeText(); len(text) > 0 {
-		// By default Codex shows reasoning from this event, and ignores the deltas.
-		r.send(`{"type":"response.reasoning_summary_text.done","item_id":%q,"summary_index":0,"text":"%s"}`, r.openID, text)
+	text := r.takeText()
+	if rest := text[r.sections.thought:]; len(rest) > 0 {
+		r.sendSection(rest)
+	}
+	if r.sections.status != "" {
+		r.sendStatus(codexwords.StatusDefault) // Codex would keep showing the last status while it runs the tools
+	}
+	if len(text) > 0 {
 		summary = fmt.Appendf(nil, `{"type":"summary_text","text":"%s"}`, text)
+	} else if len(state) == 0 {
+		r.finish(`{"type":"reasoning","id":%q,"summary":[],"encrypted_content":%s}`, r.openID, statusSeal.Append(nil))
+		return
 	}
 	r.finish(`{"type":"reasoning","id":%q,"summary":[%s]%s}`, r.openID, summary, r.sealed(Envelope{State: state}))
 }
@@ -142,7 +185,9 @@ func (r *Reply) takeText() []byte {
 
 // Call hands Codex a tool to run. Codex starts it at once.
 func (r *Reply) Call(call ToolCall) {
-	r.CloseItem()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closeItem()
 	fields := fmt.Appendf(nil, `"type":%q,"id":%q,"call_id":"call_%s","status":"completed"`, call.Type, rand.Text(), rand.Text())
 	switch call.Type {
 	case ItemToolSearchCall:
@@ -180,7 +225,13 @@ type Search struct {
 
 // Search shows a search that has been run, and stores its evidence in the thread.
 func (r *Reply) Search(search Search, evidence Envelope) {
-	r.CloseItem()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.search(search, evidence)
+}
+
+func (r *Reply) search(search Search, evidence Envelope) {
+	r.closeItem()
 	action, status := fmt.Sprintf(`{"type":"search","query":%s}`, Quote(search.Query)), "completed"
 	if search.URL != "" {
 		action = fmt.Sprintf(`{"type":"open_page","url":%s}`, Quote(search.URL))
@@ -195,7 +246,9 @@ func (r *Reply) Search(search Search, evidence Envelope) {
 
 // Compaction writes the item that replaces the thread's history.
 func (r *Reply) Compaction(summary Text) {
-	r.CloseItem()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closeItem()
 	whole, _ := summary.mend()
 	r.finish(`{"type":"compaction"%s}`, r.sealed(Envelope{Text: whole}))
 }
@@ -204,7 +257,14 @@ func (r *Reply) Compaction(summary Text) {
 //
 // A completed answer has an empty id. That makes Codex send the whole history next time, on a WebSocket too.
 func (r *Reply) End(stop Stop, usage Usage) {
-	r.closeAs("final_answer")
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.resume()
+	r.end(stop, usage)
+}
+
+func (r *Reply) end(stop Stop, usage Usage) {
+	r.closeAs(phaseFinal)
 	if stop == StopFinished {
 		r.event = append(r.event[:0], `{"type":"response.completed","response":{"id":"","status":"completed"`...)
 	} else {
@@ -226,19 +286,27 @@ func (r *Reply) End(stop Stop, usage Usage) {
 // EndFull ends a request that did not fit without ending Codex's turn. Seeing a full window, Codex compacts the
 // thread and then sends a new request.
 func (r *Reply) EndFull(window int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closeStatus()
 	r.send(`{"type":"response.completed","response":{"id":"","end_turn":false,"usage":{"input_tokens":%d,"output_tokens":0,"total_tokens":%[1]d}}}`, window)
 }
 
 // Interrupt ends the reply at Codex's request. The item that was streaming is discarded.
 func (r *Reply) Interrupt() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.open = ""
 	r.send(`{"type":"response.interrupt.accepted","response_id":%q}`, r.id)
-	r.End(stopInterrupted, Usage{})
+	r.end(stopInterrupted, Usage{})
 }
 
 // Fail ends the reply with an error, in the form that makes Codex show it and retry only if that can help.
 // The item that was streaming is not finished, so Codex drops it.
 func (r *Reply) Fail(fault Fault) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closeStatus()
 	code, message := "invalid_prompt", fault.Message
 	switch fault.Kind {
 	case FaultPassing:

@@ -12,7 +12,9 @@ import (
 // It travels as a reasoning item with no summary. Codex shows nothing for that and replays it in place, so later
 // prompts begin with the same bytes. Like all our reasoning, it is removed on the way to OpenAI.
 func (r *Reply) Tell(told Envelope) {
-	r.CloseItem()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closeItem()
 	r.finish(`{"type":"reasoning","id":%q,"summary":[]%s}`, rand.Text(), r.sealed(told))
 }
 
@@ -23,7 +25,9 @@ const noticeMark = "[codex-adapter] "
 
 // Notice shows the user a message of the adapter's own.
 func (r *Reply) Notice(text Text) {
-	r.CloseItem()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closeItem()
 	r.stream(ItemMessage, append(Text(noticeMark), text...))
 	r.closeAs("partial_answer") // Codex folds commentary away when the turn ends, and stops its timer at a final answer
 }
@@ -61,7 +65,9 @@ const memoStart = envelopePrefix + "eyJtYWtlciI6IiIs"
 
 // Memo stores a memo in the thread, in the same kind of item as Tell.
 func (r *Reply) Memo(memo Memo) {
-	r.CloseItem()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closeItem()
 	state, _ := json.Marshal(memo) // plain values
 	r.finish(`{"type":"reasoning","id":%q,"summary":[],"encrypted_content":%s}`, rand.Text(), Envelope{State: state}.Seal().Append(nil))
 }

@@ -45,7 +45,12 @@ func (j *job) streamAnswer(prompt *turn.Prompt) (turn.Outcome, error) {
 	j.trace("transform.request")
 	said := speech{output: j.output, round: &j.round}
 	filter := markup.NewFilter(j.callsToFind(prompt), said.add)
-	outcome, err := j.send(prompt, filter.Add)
+	outcome, err := j.send(prompt, func(event turn.Event) {
+		filter.Add(event)
+		if call := filter.Calling(); call != nil {
+			j.output.status.writing(subject{}, call)
+		}
+	})
 	j.trace("transform.response")
 	// A server that failed to parse a call may have left it in the text.
 	if err == nil || exchange.AsFault(err).Cause == turn.CauseBadCall {

@@ -52,8 +52,10 @@ func (j *job) beginAttempt() error {
 	}
 	j.attempt.close()
 	if !j.kind.givesWay() {
+		j.output.status.say("Waiting for the model to warm up")
 		j.attempt.leaveLane = j.engine.traffic.enter(j.x.Ctx, j.models[0], j.x.Meta.Thread)
 	}
+	j.output.status.say(loadingModel)
 	route, err := j.engine.Route(j.x, j.models[0])
 	if err != nil {
 		return err

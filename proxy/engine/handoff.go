@@ -50,6 +50,7 @@ func (j *job) handoff(sealed turn.Text, mayAsk bool) (string, error) {
 		_ = os.Chtimes(path, time.Time{}, time.Now()) // only the order of eviction depends on it
 		return string(cached), err
 	}
+	j.output.status.say("Asking GPT for its summary of this thread")
 	summary, err := j.engine.Handoff(j.x, sealed)
 	if err != nil {
 		return "", err

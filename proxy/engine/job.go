@@ -44,7 +44,7 @@ func (j *job) run() (turn.Outcome, error) {
 	if j.kind == kindTitle && !j.awaitSlotForTitle() {
 		return j.titleFromPrompt(turn.Outcome{}), nil
 	}
-	j.output.pulse = startPulse(j.output.sink)
+	j.output.pulse = startPulse(j.output.sink, j.output.status)
 	defer j.output.pulse.stop()
 	defer func() { j.attempt.close() }()
 	j.chooseTools()

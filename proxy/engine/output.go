@@ -14,6 +14,7 @@ import (
 type output struct {
 	sink     exchange.Sink
 	reply    *turn.Reply
+	status   *statusLine
 	pulse    *pulse
 	settings *settings.Settings // which know the secrets that must not be shown
 
@@ -26,12 +27,16 @@ type output struct {
 }
 
 func newOutput(x *exchange.Exchange, k kind, sink exchange.Sink, notices []turn.Text) *output {
-	return &output{sink: sink, reply: turn.NewReply(sink, "resp_"+x.Record.ID), settings: x.Settings, resultOnly: k != kindAnswer, notices: notices}
+	reply := turn.NewReply(sink, "resp_"+x.Record.ID)
+	return &output{sink: sink, reply: reply, status: newStatusLine(x, k, reply), settings: x.Settings, resultOnly: k != kindAnswer, notices: notices}
 }
 
 // show passes a piece of the model's answer on. It leaves with the next flush.
 func (o *output) show(event turn.Event) {
 	o.spoke, o.unflushed = true, true
+	if !event.Text.IsBlank() {
+		o.status.shown()
+	}
 	o.reply.Add(event)
 }
 

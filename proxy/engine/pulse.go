@@ -9,22 +9,24 @@ import (
 	"codex-adapter/internal/turn"
 )
 
-// firstBeat is how long the turn's opening event waits, in the hope of sharing a write with the model's first words.
+// firstBeat is how long the reply's opening event waits, in the hope of sharing a write with the model's first words.
 const firstBeat = 50 * time.Millisecond
 
 // These are variables so that tests need not wait for them.
 var (
-	// BeatInterval is the time between two events that keep Codex from giving up.
-	BeatInterval = 15 * time.Second
+	// BeatInterval is the time between two beats of the pulse.
+	BeatInterval = time.Second
 
 	// SilenceLimit is the longest that a provider may add nothing to an answer. A local model can take minutes to read a prompt.
 	SilenceLimit = 20 * time.Minute
 )
 
-// pulse keeps Codex awake during a routed turn, and ends a request whose provider has died without closing.
+// pulse is a job's one timer. Each beat updates the status line, keeps Codex from giving up, and checks that the
+// provider has not died without closing its connection.
 type pulse struct {
-	out     exchange.Sink
-	stirred atomic.Bool
+	out        exchange.Sink
+	status     *statusLine
+	progressed atomic.Bool // since the last beat
 
 	mu     sync.Mutex
 	timer  *time.Timer // nil once stopped
@@ -33,8 +35,8 @@ type pulse struct {
 	silent time.Duration
 }
 
-func startPulse(out exchange.Sink) *pulse {
-	p := &pulse{out: out}
+func startPulse(out exchange.Sink, status *statusLine) *pulse {
+	p := &pulse{out: out, status: status}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.timer = time.AfterFunc(firstBeat, p.beat)
@@ -48,8 +50,8 @@ func (p *pulse) watch(giveUp func(cause error)) {
 	p.giveUp, p.silent = giveUp, 0
 }
 
-// progress notes that the answer has grown.
-func (p *pulse) progress() { p.stirred.Store(true) }
+// progress notes that the provider has got further.
+func (p *pulse) progress() { p.progressed.Store(true) }
 
 func (p *pulse) beat() {
 	p.mu.Lock()
@@ -57,14 +59,14 @@ func (p *pulse) beat() {
 	if p.timer == nil {
 		return
 	}
-	// Even a provider that is busy may give Codex nothing, while it streams a long patch for example.
 	p.beats++
 	if p.beats > 1 {
+		p.status.update()
 		p.out.Send([]byte(turn.KeepAlive))
 		p.silent += BeatInterval
 	}
 	p.out.Flush()
-	if p.stirred.Swap(false) {
+	if p.progressed.Swap(false) {
 		p.silent = 0
 	}
 	if p.giveUp != nil && p.silent >= SilenceLimit {

@@ -18,6 +18,7 @@ func (j *job) waitInQueue() (leave func(), err error) {
 	if queue == nil {
 		return func() {}, nil
 	}
+	j.output.status.say("Waiting until " + j.attempt.route.Provider.Name + " has finished its other requests")
 	select {
 	case queue <- struct{}{}:
 		j.round.queued = true

@@ -18,6 +18,7 @@ func (j *job) search(calls []turn.Call, goesOn bool) {
 	j.output.spoke = true
 	j.output.reply.CloseItem()
 	j.output.flush()
+	j.output.status.say(whySearching(calls))
 	results := j.attempt.searches.Run(j.x.Ctx, calls)
 	if j.x.Ctx.Err() != nil {
 		return // a search that was cancelled is no evidence

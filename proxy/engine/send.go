@@ -39,6 +39,7 @@ func (j *job) send(prompt *turn.Prompt, emit func(turn.Event)) (outcome turn.Out
 	defer giveUp(nil)
 	j.output.pulse.watch(giveUp)
 	defer j.output.pulse.watch(nil)
+	j.output.status.asking(j.whyAsking(), prompt)
 
 	if outcome, err = j.exchangeWithProvider(ctx, giveUp, prompt, emit); ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -178,10 +179,20 @@ func (r watchedReply) Read(p []byte) (int, error) {
 	return r.ReadCloser.Read(p)
 }
 
-// Progress makes the reply a dialect.Watcher.
+var _ dialect.Watcher = watchedReply{}
+
 func (r watchedReply) Progress() {
 	r.round.progressed = true
 	r.output.pulse.progress()
+}
+
+func (r watchedReply) Reading(done, total int) {
+	r.output.pulse.progress()
+	r.output.status.reading(done, total)
+}
+
+func (r watchedReply) Writing(position int, tool string, arguments turn.Text) {
+	r.output.status.writing(subject{tool: tool, call: position}, arguments)
 }
 
 func (j *job) renewKey(error) bool {

@@ -28,7 +28,7 @@ type thread struct {
 // omittedByCodex is in the note that Codex puts in an image's place.
 const omittedByCodex = "image content omitted because you do not support"
 
-// readThread reads the history once. It takes out the adapter's notices, which are for the user alone.
+// readThread reads the history once. It takes out the adapter's notices and status items, which were for the user alone.
 func readThread(request *turn.Request) (t *thread, notices []turn.Text) {
 	t = &thread{request: request}
 	items, kept := request.Items, 0
@@ -36,6 +36,9 @@ func readThread(request *turn.Request) (t *thread, notices []turn.Text) {
 		item := &items[i]
 		if notice := item.Notice(); notice != nil {
 			notices = append(notices, notice)
+			continue
+		}
+		if item.IsStatus() {
 			continue
 		}
 		switch item.Type {
@@ -97,7 +100,7 @@ func (t *thread) extend(sent []turn.JSON) error {
 		if err != nil {
 			return fmt.Errorf("reading back the answer so far: %w", err)
 		}
-		if item.Notice() == nil {
+		if item.Notice() == nil && !item.IsStatus() {
 			t.request.Items = append(t.request.Items, item)
 		}
 		t.replayed++

@@ -56,6 +56,7 @@ func (j *job) describeImages(images []*turn.Block, fresh int) {
 
 // describe runs a job of its own on the vision model, which is sent the image and nothing else of the thread.
 func (j *job) describe(url turn.Text) (string, error) {
+	j.output.status.say("Asking " + j.attempt.route.Vision + " to describe an image")
 	x := j.x.OpenSide(journal.PurposeVision)
 	defer x.Close()
 	x.Begin(j.attempt.route.Vision, "")

@@ -216,6 +216,8 @@ var wordScenes = []wordScene{
 	{"the program file", func(*evidence) {}, []wordCheck{
 		{codexwords.ApprovedPlan, inProgram.recent()},
 		{codexwords.RetryDelay, inProgram},
+		{codexwords.StatusEmptyBody, inProgram.recent()},
+		{codexwords.StatusDefault, inProgram},
 		{codexwords.PlaceWorkspace, inProgram},
 	}},
 }
