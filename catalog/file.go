@@ -131,7 +131,7 @@ func (t *table) newEntry(r *Route, priority int64) entry {
 	e := entry{
 		Slug: r.ID, DisplayName: cmp.Or(r.DisplayName, r.ID), Description: "Served by " + r.Provider.Name,
 		Visibility: "list", Priority: priority, SupportedInAPI: true,
-		Window: r.Window, MaxWindow: r.Window,
+		Window: r.Window, MaxWindow: r.Window, CompactAt: r.CompactionLimit(),
 		Modalities: []string{"text"}, Efforts: []effort{}, Reviewer: cmp.Or(t.reviewer(r), r.ID),
 		ToolMode: "direct", Shell: "shell_command", ApplyPatch: "freeform", ToolSearch: true, MultiAgent: "v1", Experimental: []string{},
 		ParallelCalls: true, Reasons: len(r.Efforts) > 0,
@@ -139,9 +139,6 @@ func (t *table) newEntry(r *Route, priority int64) entry {
 	}
 	// One tool's output must not fill a small window.
 	e.Truncation.Mode, e.Truncation.Limit = "tokens", min(10000, cmp.Or(r.Window/8, 10000))
-	if r.Window == 0 {
-		e.CompactAt = CompactUnknownAt
-	}
 	if r.Hidden {
 		e.Visibility = "hide"
 	}

@@ -13,9 +13,35 @@ import (
 // MinWindow is the smallest window, in tokens, that Codex can work in. Less leaves no room beside its prompt and tools.
 const MinWindow = 16000
 
-// CompactUnknownAt is the size, in tokens, at which Codex compacts a thread whose model's window is unknown.
-// With no limit at all it would never do so by itself, not even after an overflow.
-const CompactUnknownAt = 250_000
+const (
+	// defaultCompactAt is far below the largest windows, because every step of a thread pays for all of its history.
+	defaultCompactAt = 200_000
+
+	// A price that rises below lowestTier is no reason to compact: the model would have too little room to work.
+	lowestTier = 64_000
+
+	// tierMargin keeps the last step and the request for the summary below a tier too. One tool's output may be 10,000 tokens.
+	tierMargin = 20_000
+)
+
+// CompactionLimit returns the size, in tokens, at which Codex is to compact a thread on this model. A limit in the
+// user's config.toml overrides it.
+func (r *Route) CompactionLimit() int {
+	limit := r.CompactAt
+	if limit == 0 {
+		limit = defaultCompactAt
+		for price := r.Price; price != nil && price.Long != nil; price = price.Long {
+			dearer := price.Long.Input > price.Input || price.Long.CacheRead > price.CacheRead || price.Long.Output > price.Output
+			if dearer && price.LongAbove >= lowestTier {
+				limit = min(limit, price.LongAbove-tierMargin)
+			}
+		}
+	}
+	if r.Window > 0 {
+		limit = min(limit, r.Window*9/10) // as Codex does by itself
+	}
+	return limit
+}
 
 // WindowTooSmall reports whether the model's window is known to be below MinWindow.
 func (r *Route) WindowTooSmall() bool { return 0 < r.Window && r.Window < MinWindow }

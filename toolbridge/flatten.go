@@ -1,8 +1,8 @@
 // Package toolbridge translates between Codex's tools and history and the plain functions and messages that
 // every provider takes, and repairs the form of a model's calls without guessing at their meaning. It does no I/O of its own.
 //
-// Flatten makes the prompt, and its Toolbox turns the model's calls back into Codex's. SummaryPrompt serves
-// compaction, and ForNative cleans a thread on its way back to OpenAI.
+// Flatten makes the prompt, and its Toolbox turns the model's calls back into Codex's. SummaryPrompt, Keep and Unpack
+// serve compaction, and ForNative cleans a thread on its way back to OpenAI.
 package toolbridge
 
 import "codex-adapter/internal/turn"

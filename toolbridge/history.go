@@ -18,6 +18,9 @@ const (
 	itemContextCompaction turn.ItemType = "context_compaction"
 )
 
+// systemMessageTag begins an instruction that stands in a message of the user's.
+const systemMessageTag = "<system_message>"
+
 // history adds Codex's items to a conversation, one by one. Nothing that it makes depends on a
 // later item, apart from dropping old images, so a longer history begins with the same bytes.
 type history struct {
@@ -138,7 +141,7 @@ func (h *history) addInstruction(part turn.Part) {
 	case len(h.blocks) == 0 && len(h.waiting) == 0 && (!h.options.WarmedUp || len(h.system) == 0):
 		h.system = append(h.system, text)
 	default:
-		h.say(turn.RoleUser, textBlock(slices.Concat(turn.Text(`<system_message>\n`), text, turn.Text(`\n</system_message>`))))
+		h.say(turn.RoleUser, textBlock(slices.Concat(turn.Text(systemMessageTag+`\n`), text, turn.Text(`\n</system_message>`))))
 	}
 }
 

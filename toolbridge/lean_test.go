@@ -44,7 +44,7 @@ func TestAWarmUpHasTheTurnsToolsAndSystemText(t *testing.T) {
 
 func TestSummaryInPlaceNeedsRoom(t *testing.T) {
 	prompt, _ := flatten(t, testOptions, leanTools, user("u"))
-	equal(t, len(SummaryInPlace(prompt, 0).Messages[0].Blocks), 2)
+	equal(t, len(SummaryInPlace(prompt, 0, false).Messages[0].Blocks), 2)
 	equal(t, len(prompt.Messages[0].Blocks), 1)
-	equal(t, SummaryInPlace(prompt, 1000) == nil, true)
+	equal(t, SummaryInPlace(prompt, 1000, false) == nil, true)
 }

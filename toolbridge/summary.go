@@ -14,7 +14,9 @@ const (
 	summaryRequest = `\n</transcript>\n\nWrite the notes from which the agent will carry on once this transcript is gone. ` + summaryTopics
 
 	summaryInPlace = `<system_message>\nStop the work here, and call no tool. This conversation is about to be replaced by notes, which you write now. ` +
-		`You will carry on from them alone. ` + summaryTopics + `\n</system_message>`
+		`Little else will remain, so they must stand on their own. ` + summaryTopics + `\n</system_message>`
+
+	callNoTool = `<system_message>\nCall no tool. Answer with the summary alone.\n</system_message>`
 
 	summaryTopics = `Cover:\n` +
 		`- what the user wants, with every constraint and preference\n` +
@@ -52,13 +54,18 @@ func (p *passage) size() int {
 }
 
 // SummaryInPlace asks for the summary at the end of the prompt itself, all of which the provider has cached. The
-// tools and their choice stay, since a change of either would cost that cache. It returns nil if the window, which
-// is zero when unknown, would leave too little room for the answer.
-func SummaryInPlace(prompt *turn.Prompt, window int) *turn.Prompt {
+// tools and their choice stay, since a change of either would cost that cache. Without a login, Codex has asked for the
+// summary already. It returns nil if the window, which is zero when unknown, would leave too little room for the answer.
+func SummaryInPlace(prompt *turn.Prompt, window int, asked bool) *turn.Prompt {
 	summary := *prompt
 	summary.Format, summary.Messages = nil, slices.Clone(prompt.Messages)
 	last := &summary.Messages[len(summary.Messages)-1]
-	last.Blocks = append(slices.Clip(last.Blocks), textBlock(turn.Text(summaryInPlace)))
+	switch {
+	case !asked:
+		last.Blocks = append(slices.Clip(last.Blocks), textBlock(turn.Text(summaryInPlace)))
+	case len(prompt.Functions) > 0:
+		last.Blocks = append(slices.Clip(last.Blocks), textBlock(turn.Text(callNoTool)))
+	}
 	// Codex compacts at nine tenths of the window.
 	if room := min(max(window/16, 1000), 8000); window > 0 && summary.Tokens() > window-room {
 		return nil

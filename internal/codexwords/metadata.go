@@ -11,6 +11,7 @@ const (
 	KeyHistory    = "history_initialization"
 	KeyForkedFrom = "forked_from_thread_id"
 	KeyParent     = "parent_thread_id"
+	KeyCompaction = "compaction" // an object, in a request of KindCompaction
 	KeyWorkspaces = "workspaces" // the thread's folders, with their git remotes
 )
 
@@ -29,6 +30,12 @@ const (
 	SourceReviewer = "guardian_review" // the model that reviews requests for approval
 	SourceTitle    = "thread_title"
 	SourceMemories = "memory_consolidation"
+)
+
+// In the object under KeyCompaction, KeyCompactionTrigger is CompactionManual if the user asked for the compaction.
+const (
+	KeyCompactionTrigger = "trigger"
+	CompactionManual     = "manual"
 )
 
 // TriggerExec is the value of KeyTrigger in a turn that "codex exec" began.

@@ -39,6 +39,12 @@ const (
 	NewTask            = "Message Type: NEW_TASK" // begins the message that gives a sub-agent its task
 )
 
+// AgentsFileOpening begins the part of a user's message in which Codex quotes the project's AGENTS.md.
+const AgentsFileOpening = "# AGENTS.md instructions"
+
+// SummaryOpening begins the user's message in which Codex replays a summary that it asked for without an OpenAI login.
+const SummaryOpening = "Another language model started to solve this problem"
+
 // EditorRequest ends what an editor puts in front of a prompt. Codex leaves that out when it quotes the prompt.
 const EditorRequest = "## My request for Codex:"
 

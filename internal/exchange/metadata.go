@@ -24,6 +24,8 @@ type Metadata struct {
 	History    string // how Codex opened the thread: new, cold_resume, cold_fork or warm_fork
 	ForkedFrom string // the thread whose history this one began with
 	Parent     string // the thread for which a sub-agent or a reviewer works
+
+	UserCompacts bool // the request is for a compaction that the user asked for
 }
 
 // ReadMetadata reads the header's value. What is missing or unreadable stays empty.
@@ -52,6 +54,8 @@ func ReadMetadata(text string) Metadata {
 			m.ForkedFrom = value.Str
 		case codexwords.KeyParent:
 			m.Parent = value.Str
+		case codexwords.KeyCompaction:
+			m.UserCompacts = value.Get(codexwords.KeyCompactionTrigger).Str == codexwords.CompactionManual
 		}
 	}
 	if m.ForkedFrom == "" && m.IsFork() {

@@ -76,6 +76,7 @@ type Model struct {
 	Vision       string            `json:"-"`
 	DisplayName  string            `json:"-"`
 	Dialect      string            `json:"-"`
+	CompactAt    int               `json:"-"`
 }
 
 // ImageLimits is what a model takes of images. A zero field means no known limit.
@@ -130,6 +131,7 @@ func (p Provider) Merge(listed Model, user settings.Model) (m Model, err error) 
 	m.Headers, m.Fallback, m.Reviewer, m.Dialect = user.Headers, user.Fallback, user.Reviewer, user.Dialect
 	m.Vision, m.DisplayName, m.ImageLimits = user.Vision, user.Name, p.Preset.ImageLimits
 	m.PatchOnly = user.Edits == "patch" || user.Edits == "" && (m.Alias || m.family.patchOnly)
+	m.CompactAt = user.CompactAt
 	m.Price = p.price(listed, cmp.Or(listed.Price, tabled.Price)).with(user)
 	for _, name := range slices.Sorted(maps.Keys(user.Body)) {
 		value, err := json.Marshal(user.Body[name])

@@ -158,6 +158,7 @@ func (s Settings) check() *violation {
 	for _, id := range slices.Sorted(maps.Keys(s.Models)) {
 		m := s.Models[id]
 		c.require(m.Window >= 0, positive, "models", id, "window")
+		c.require(m.CompactAt == 0 || m.CompactAt >= 16000, "must be at least 16000 tokens, or Codex would compact after every step", "models", id, "compact_at")
 		c.require(m.OutputLimit >= 0, positive, "models", id, "output_limit")
 		c.require(!slices.Contains(m.Efforts, ""), "must not hold an empty name", "models", id, "efforts")
 		for _, modality := range m.Modalities {

@@ -119,6 +119,10 @@ type Model struct {
 	// Dialect is the API on which this model is asked. The default depends on its provider and its family.
 	Dialect string `toml:"dialect,omitempty"`
 
+	// CompactAt is the size, in tokens, at which a thread is compacted, unless the window demands it sooner.
+	// Zero means 200,000, or just below where the price rises.
+	CompactAt int `toml:"compact_at,omitempty"`
+
 	// Headers and Body are added to every request. Body holds whatever the provider's API takes.
 	Headers map[string]string `toml:"headers,omitempty,inline"`
 	Body    map[string]any    `toml:"body,omitempty,inline"`

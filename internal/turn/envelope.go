@@ -32,6 +32,9 @@ type Envelope struct {
 
 	// EndsRound marks the last web search of one answer. Any later search came from a new request to the model.
 	EndsRound bool
+
+	// Kept is what a compaction keeps beside its summary. It is nil in those that 0.3.0 and earlier wrote.
+	Kept *Kept
 }
 
 // HasEnvelope reports whether any envelope may be in body. If not, the body needs no cleaning for OpenAI.
@@ -55,6 +58,9 @@ func (v Envelope) Seal() Text {
 	}
 	if v.EndsRound {
 		payload = append(payload, `,"ends_round":true`...)
+	}
+	if v.Kept != nil {
+		payload = v.Kept.appendJSON(append(payload, `,"kept":`...))
 	}
 	return base64.RawURLEncoding.AppendEncode([]byte(envelopePrefix), append(payload, '}'))
 }
@@ -85,6 +91,11 @@ func Open(sealed Text) (Envelope, bool) {
 			v.Arguments, err = ReadText(d)
 		case "ends_round":
 			v.EndsRound, err = d.Bool()
+		case "kept":
+			var raw JSON
+			if raw, err = ReadJSON(d); err == nil {
+				v.Kept, err = readKept(raw)
+			}
 		default:
 			err = d.Skip()
 		}

@@ -245,12 +245,12 @@ func (r *Reply) search(search Search, evidence Envelope) {
 }
 
 // Compaction writes the item that replaces the thread's history.
-func (r *Reply) Compaction(summary Text) {
+func (r *Reply) Compaction(summary Text, kept *Kept) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.closeItem()
 	whole, _ := summary.mend()
-	r.finish(`{"type":"compaction"%s}`, r.sealed(Envelope{Text: whole}))
+	r.finish(`{"type":"compaction"%s}`, r.sealed(Envelope{Text: whole, Kept: kept}))
 }
 
 // End ends the reply as completed, or as incomplete if it was stopped.
@@ -285,11 +285,14 @@ func (r *Reply) end(stop Stop, usage Usage) {
 
 // EndFull ends a request that did not fit without ending Codex's turn. Seeing a full window, Codex compacts the
 // thread and then sends a new request.
-func (r *Reply) EndFull(window int) {
+//
+// The total is above any limit that Codex may go by, such as that of the GPT in whose place a model answers. The input
+// stays zero, because Codex counts that as spent.
+func (r *Reply) EndFull() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.closeStatus()
-	r.send(`{"type":"response.completed","response":{"id":"","end_turn":false,"usage":{"input_tokens":%d,"output_tokens":0,"total_tokens":%[1]d}}}`, window)
+	r.send(`{"type":"response.completed","response":{"id":"","end_turn":false,"usage":{"input_tokens":0,"output_tokens":0,"total_tokens":10000000}}}`)
 }
 
 // Interrupt ends the reply at Codex's request. The item that was streaming is discarded.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 
+	"codex-adapter/catalog"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/turn"
 	"codex-adapter/toolbridge"
@@ -26,25 +27,49 @@ type summaryForm struct {
 	budget     int  // of a transcript, in tokens; zero means any
 }
 
-// compact has the model sum up the thread. Codex replaces its history with the result, so a summary that is empty
-// or cut off is never delivered.
+// compact has the model sum up the thread, and adds what is to be kept word for word. Codex replaces its history with
+// the result, so a summary that is empty or cut off is never delivered.
 func (j *job) compact(history *turn.Prompt) (turn.Outcome, error) {
-	if !j.thread.request.Compacts() {
-		return j.summariseAsText(history)
-	}
+	asText := !j.thread.request.Compacts() // as Codex asks without a login
 	form := &j.attempt.summary
-	prompt := toolbridge.SummaryInPlace(history, j.attempt.route.Window)
+	prompt := toolbridge.SummaryInPlace(history, j.attempt.route.Window, asText)
 	form.transcript = form.transcript || prompt == nil
 	if form.transcript {
 		prompt, j.round.images = toolbridge.SummaryPrompt(history, form.budget), nil
 		form.budget = min(prompt.Tokens(), cmp.Or(form.budget, math.MaxInt)) // so that any trimming shortens this very prompt
 	}
-
 	summary, outcome, err := j.askForSummary(prompt)
-	if err == nil {
-		j.output.reply.Compaction(summary)
+	if err != nil {
+		return outcome, err
 	}
-	return outcome, err
+
+	items := j.thread.request.Items
+	items = items[:max(len(items)-1, 0)] // the last one asks for the summary
+	kept := toolbridge.Keep(items, j.roomAfterCompaction(history)-turn.EstimateTokens(len(summary)))
+	if asText {
+		j.output.reply.Add(turn.Event{Type: turn.EventText, Text: turn.WithKept(summary, kept)})
+	} else {
+		j.output.reply.Compaction(summary, kept)
+	}
+	return outcome, nil
+}
+
+// roomAfterCompaction returns how many tokens the thread can grow to, beside its instructions and tools, until it is
+// compacted again.
+func (j *job) roomAfterCompaction(history *turn.Prompt) int {
+	standing := toolbridge.StandingTokens(history)
+	room, reached := j.attempt.route.CompactionLimit()-standing, history.Tokens()-standing
+	switch overflows := j.pastSetbacks().overflows; {
+	case overflows > 1:
+		return 0 // what the last compaction kept was still too much
+	case overflows == 1:
+		return min(room, reached)
+	case j.x.Meta.UserCompacts:
+		return room
+	}
+	// Codex may go by a lower limit in config.toml, or the text may have more tokens than its size suggests. Either way,
+	// the size that the thread had reached is the best measure of the room.
+	return min(room, max(reached, catalog.MinWindow))
 }
 
 func (j *job) askForSummary(prompt *turn.Prompt) (summary turn.Text, outcome turn.Outcome, err error) {
@@ -81,7 +106,7 @@ func (f *summaryForm) transcribe() bool {
 }
 
 func failedInPlace(j *job, err error) bool {
-	return j.thread.request.Compacts() && !j.attempt.summary.transcript && toolsMayBeAtFault(j, err)
+	return j.kind == kindCompaction && !j.attempt.summary.transcript && toolsMayBeAtFault(j, err)
 }
 
 // toolsMayBeAtFault reports whether a request for a summary might succeed in a shorter form, without tools.

@@ -332,7 +332,6 @@ func TestRefusalsThatUsersMeet(t *testing.T) {
 		code, says string // of the error, if there is one
 		mended     string // what only the second request has
 	}{
-		{refuses(400, "InternalError.Algo.InvalidParameter: Range of input length should be [1, 98304]"), "context_length_exceeded", "98304", ""},
 		{`429 {"error":{"code":"1308","message":"Usage limit reached for 5 hour. Your limit will reset at 2099-01-02 21:00:00"}}`, "invalid_prompt", "21:00:00", ""},
 		{refuses(400, "The `reasoning_content` in the thinking mode must be passed back to the API."), "", "", "reasoning_content"},
 		{refuses(400, "Recursive JSON schemas are not currently supported: $ref"), "", "", `"child":{"type":"object"`},

@@ -135,7 +135,7 @@ func (j *job) end(outcome turn.Outcome, err error) {
 		j.engine.allowances.Delete(j.x.Meta.Turn)
 		return
 	case errors.Is(err, errWindowFull):
-		reply.EndFull(j.tokensThatForceCompaction())
+		reply.EndFull()
 	default:
 		j.x.Report(reply, err)
 	}

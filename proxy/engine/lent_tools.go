@@ -17,8 +17,6 @@ import (
 const (
 	keptOffers   = 8
 	largestOffer = 256 << 10
-
-	callNoTool = `<system_message>\nCall no tool. Answer with the summary alone.\n</system_message>`
 )
 
 // offer is the tools of a thread's last request.
@@ -52,19 +50,6 @@ func (j *job) chooseTools() {
 		request.Tools, request.ToolChoice, request.ParallelCalls = last.tools, last.choice, last.parallel
 		j.thread.lentTools = true
 	}
-}
-
-// summariseAsText holds the summary back until it is whole, since the model may call a lent tool instead.
-func (j *job) summariseAsText(prompt *turn.Prompt) (turn.Outcome, error) {
-	if j.thread.lentTools {
-		last := &prompt.Messages[len(prompt.Messages)-1]
-		last.Blocks = append(slices.Clip(last.Blocks), turn.Block{Type: turn.BlockText, Text: turn.Text(callNoTool)})
-	}
-	summary, outcome, err := j.askForSummary(prompt)
-	if err == nil {
-		j.output.reply.Add(turn.Event{Type: turn.EventText, Text: summary})
-	}
-	return outcome, err
 }
 
 func failedWithLentTools(j *job, err error) bool {

@@ -2,8 +2,10 @@ package engine
 
 import (
 	"codex-adapter/catalog"
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/turn"
+	"codex-adapter/toolbridge"
 )
 
 // checkRoom refuses a prompt that the server would take, to the user's harm: by dropping part of it, or by leaving so
@@ -28,14 +30,26 @@ func explainOverflow(route *catalog.Route, prompt *turn.Prompt, err error) error
 	return route.SmallWindowFault(prompt.FixedTokens())
 }
 
-// tokensThatForceCompaction returns a token count high enough to make Codex compact. Codex may have begun the thread
-// before the real window was known, or may go by the window of the GPT in whose place this model answers.
-func (j *job) tokensThatForceCompaction() int {
-	const largestGPT = 2_000_000
-	if j.thread.request.Model != j.first.route.ID {
-		return max(j.first.route.Window, largestGPT)
+// canCompact reports whether Codex would compact the thread and ask again, and whether that could make room. It cannot
+// where the thread is little but the user's newest message.
+func (j *job) canCompact() bool {
+	if j.kind != kindAnswer || j.x.Meta.Kind == codexwords.KindMemory || !j.tracksSetbacks() {
+		return false
 	}
-	return max(j.first.route.Window, catalog.CompactUnknownAt)
+	message, rest := j.thread.sizes()
+	return rest > min(message/10, negligibleTokens)
+}
+
+// negligibleTokens is too little to be the cause of an overflow.
+const negligibleTokens = 1000
+
+// sizes estimates the message of the user's that awaits an answer, if there is one, and the rest of the history.
+func (t *thread) sizes() (message, rest int) {
+	items := t.request.Items
+	if t.userJustWrote() {
+		message = toolbridge.HistoryTokens(items[len(items)-1:])
+	}
+	return message, toolbridge.HistoryTokens(items) - message
 }
 
 // needsCompacting reports whether a fault that is not worded as an overflow is best cured like one.

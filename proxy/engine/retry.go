@@ -13,14 +13,17 @@ import (
 // keptSetbacks is the number of threads whose last failures are remembered.
 const keptSetbacks = 64
 
+// mostCompactions is how often in a row a thread is compacted for an overflow. The second keeps next to nothing.
+const mostCompactions = 2
+
 // setbacks is how a thread's requests have failed since its last answer. Each of Codex's retries is a new request,
 // so this is all that one knows of the ones before it.
 type setbacks struct {
 	cause turn.Cause // of the last failure that was paid for
 	paid  int        // how many such failures in a row had that cause
 
-	crashes    int  // internal errors in a row, of a server that was sent images
-	overflowed bool // Codex has been told of an overflow
+	crashes   int // internal errors in a row, of a server that was sent images
+	overflows int // for which Codex has been made to compact the thread
 }
 
 // retryFacts is all that decides what Codex is to do after a request has failed.
@@ -31,7 +34,7 @@ type retryFacts struct {
 	paid       bool // the last model had begun to answer
 	badCall    bool // the last model's calls could not be run, although it was told why
 	crashed    bool // the last model's server had an internal error, and was sent images
-	canCompact bool // nothing has been shown, and the request is no compaction itself
+	canCompact bool // Codex can compact the thread and ask again, and there is something to compact
 }
 
 // errWindowFull ends a request as completed, with so many tokens that Codex compacts the thread and asks again.
@@ -46,7 +49,7 @@ func (j *job) giveUp(err error) error {
 		paid:       j.round.progressed && last.Cause != turn.CauseWindowBusy && j.x.Ctx.Err() == nil,
 		badCall:    last.Cause == turn.CauseBadCall && !j.plain(),
 		crashed:    j.crashedOnImages(err),
-		canCompact: !j.output.spoke && j.kind != kindCompaction,
+		canCompact: j.canCompact(),
 	})
 	if j.tracksSetbacks() {
 		j.engine.setbacks.Set(j.x.Record.Thread, after, ttlcache.NoTTL)
@@ -65,13 +68,11 @@ func decideRetry(f retryFacts) (after setbacks, ending error) {
 	fault.Kind, fault.RetryAfter = turn.FaultPermanent, 0
 	for _, failed := range f.failures {
 		if failed.Kind == turn.FaultOverflow && fault.Kind == turn.FaultPermanent {
-			// Codex compacts after an overflow error only in a thread that has used next to no tokens. So the second
-			// overflow is reported as a full window. The two reports alternate, and can never loop.
-			if f.canCompact && f.before.overflowed {
-				return setbacks{}, errWindowFull
+			if f.canCompact && f.before.overflows < mostCompactions {
+				return setbacks{overflows: f.before.overflows + 1}, errWindowFull
 			}
 			fault.Kind = turn.FaultOverflow
-			return setbacks{overflowed: f.canCompact || f.before.overflowed}, &fault
+			return setbacks{}, &fault
 		}
 		if failed.mayPass() {
 			fault.Kind, fault.RetryAfter = cmp.Or(fault.Kind, failed.Kind, turn.FaultPassing), cmp.Or(fault.RetryAfter, failed.RetryAfter)
@@ -127,8 +128,12 @@ func (j *job) pastSetbacks() setbacks {
 	return setbacks{}
 }
 
+// forgetSetbacks follows a success. Whether a compaction has cured an overflow shows only in the request after it.
 func (j *job) forgetSetbacks() {
-	if j.tracksSetbacks() {
+	switch overflows := j.pastSetbacks().overflows; {
+	case j.kind == kindCompaction && overflows > 0:
+		j.engine.setbacks.Set(j.x.Record.Thread, setbacks{overflows: overflows}, ttlcache.NoTTL)
+	case j.tracksSetbacks():
 		j.engine.setbacks.Delete(j.x.Record.Thread)
 	}
 }

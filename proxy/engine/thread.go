@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"codex-adapter/internal/turn"
+	"codex-adapter/toolbridge"
 )
 
 // thread is Codex's history, with what a job knows of it beyond the items that the model reads.
@@ -28,10 +29,11 @@ type thread struct {
 // omittedByCodex is in the note that Codex puts in an image's place.
 const omittedByCodex = "image content omitted because you do not support"
 
-// readThread reads the history once. It takes out the adapter's notices and status items, which were for the user alone.
+// readThread reads the history once. It unpacks what a compaction kept, and takes out the adapter's notices and status
+// items, which were for the user alone.
 func readThread(request *turn.Request) (t *thread, notices []turn.Text) {
 	t = &thread{request: request}
-	items, kept := request.Items, 0
+	items, kept := toolbridge.Unpack(request.Items), 0
 	for i := range items {
 		item := &items[i]
 		if notice := item.Notice(); notice != nil {

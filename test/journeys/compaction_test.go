@@ -38,8 +38,7 @@ func TestFullWindowIsSummarisedForAnyNextModel(t *testing.T) {
 		summarising := w.Runtime.Turn(1)
 		wantIn(t, "the request for a summary", summarising.Text(), "A private sum.", "product=42")
 		for _, next := range []*fake.Request{w.Runtime.Turn(2), w.ChatGPT.Turn(0)} {
-			wantIn(t, next.Model+"'s history", next.Text(), "Notes on «the sum».")
-			wantNotIn(t, next.Model+"'s history", next.Text(), "product=42")
+			wantIn(t, next.Model+"'s history", next.Text(), "Notes on «the sum».", "product=42")
 		}
 	})
 }
@@ -74,7 +73,6 @@ func TestOverflowedThreadRecovers(t *testing.T) {
 	harness.ByExecAndAppServer(t, func(t *testing.T, w *harness.World, ask harness.Ask) {
 		w.Write("old.txt", strings.Repeat("old line\n", 3000)+"END OF OLD")
 		w.Write("new.txt", strings.Repeat("new line\n", 300)+"END OF NEW")
-		// With usage like a real thread's, Codex does not compact by itself after the error.
 		w.Runtime.Reply(fake.Call("exec_command", `{"cmd":"ls"}`), fake.Usage(30_000, 0, 10))
 		w.Runtime.Reply(fake.Call("exec_command", `{"cmd":"cat old.txt"}`), fake.Call("exec_command", `{"cmd":"cat new.txt"}`), fake.Usage(30_000, 0, 10))
 		w.Runtime.Otherwise(func(r *fake.Request) []fake.Step {
@@ -87,8 +85,7 @@ func TestOverflowedThreadRecovers(t *testing.T) {
 			return []fake.Step{fake.Text("Recovered.")}
 		})
 		w.Up()
-		ask(fake.Alias, "Read both files.").WantFailure("ran out of room")
-		wantCompleted(t, ask("", "Go on."), "Recovered.")
+		wantCompleted(t, ask(fake.Alias, "Read both files."), "Recovered.")
 
 		turns := w.Runtime.Turns()
 		trimmed, after := turns[len(turns)-2].Text(), turns[len(turns)-1].Text()

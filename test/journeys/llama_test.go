@@ -129,7 +129,8 @@ func tinyCounter() string {
 func wantOverflowThenCompaction(t *testing.T, w *harness.World, model string) {
 	t.Helper()
 	thread := w.AppServer().Thread(model)
-	thread.Ask("Count from " + strings.Repeat("0", 5800)).WantFailure("context window")
+	wantCompleted(t, thread.Ask("Count from "+strings.Repeat("0", 5800)), tinyAnswer)
+	wantIn(t, "the journal", w.MustRun("requests", "--json").Stdout, `"overflow"`, `"compaction"`)
 	thread.Ask("Go on.").Want(tinyAnswer)
 }
 

@@ -118,6 +118,9 @@ var wordScenes = []wordScene{
 	}},
 	{"a thread that is switched, compacted, resumed and forked", playLongThread, []wordCheck{
 		{codexwords.KindCompaction, turnMetadata.at(codexwords.KeyKind).is()},
+		{codexwords.KeyCompaction, turnMetadata.field()},
+		{codexwords.KeyCompactionTrigger, turnMetadata.at(codexwords.KeyCompaction).field()},
+		{codexwords.CompactionManual, turnMetadata.at(codexwords.KeyCompaction + "." + codexwords.KeyCompactionTrigger).is()},
 		{codexwords.HistoryResumed, turnMetadata.at(codexwords.KeyHistory).is()},
 		{codexwords.HistoryForkSuffix, turnMetadata.at(codexwords.KeyHistory).ends()},
 		{codexwords.KeyForkedFrom, turnMetadata.field()},
@@ -165,6 +168,10 @@ var wordScenes = []wordScene{
 		{codexwords.ModeEffort, sessionPayloads(codexwords.LineEvent).at(codexwords.Settings).field()},
 		{codexwords.ItemUserMessage, sessionPayloads(codexwords.LineEvent).at("item.type").is()},
 		{codexwords.ItemAgentMessage, sessionPayloads(codexwords.LineEvent).at("item.type").is()},
+	}},
+	{"a compaction without a login", playCompactionWithoutLogin, []wordCheck{
+		{codexwords.SummaryOpening, userParts.starts()},
+		{codexwords.AgentsFileOpening, userParts.starts()},
 	}},
 	{"a session file of the older kind", playOlderSessionFile, []wordCheck{
 		{codexwords.HistoryModeLegacy, sessionPayloads(codexwords.LineMeta).at(codexwords.MetaHistoryMode).is()},

@@ -67,6 +67,16 @@ func playLongThread(e *evidence) {
 	server.Fork(thread.ID, "").Ask("Go on.")
 }
 
+// Codex compacts in this way for any provider but its built-in one.
+func playCompactionWithoutLogin(e *evidence) {
+	e.w.Write("AGENTS.md", "Mind the wombat.")
+	provider := fmt.Sprintf(`model_providers.own={name="own",base_url=%q,requires_openai_auth=true}`, e.w.ChatGPT.BackendURL())
+	thread := e.w.AppServer("-c", provider, "-c", "model_provider=own").Thread(fake.Big)
+	thread.Ask("Go.")
+	thread.Compact()
+	thread.Ask("Go on.")
+}
+
 func playOlderSessionFile(e *evidence) {
 	server := e.w.AppServer()
 	id := server.Request("thread/start", harness.Params{"historyMode": codexwords.HistoryModeLegacy}).Get("thread.id").Str

@@ -86,7 +86,7 @@ func (d *Detacher) plan(part stretch, toGPT bool) (e edit, err error) {
 	number := 0
 	for line := range bytes.Lines(text[:min(int64(len(text)), part.end)]) {
 		number++
-		if holdsEnvelope(line) && !rewriteLine(bytes.TrimRight(line, "\r\n")) {
+		if needsRewriting(line) && !rewriteLine(bytes.TrimRight(line, "\r\n")) {
 			return e, unknownFormat(part.file, number)
 		}
 	}
@@ -190,6 +190,29 @@ func (d *Detacher) lockThread(id string) (unlock func(), err error) {
 	return func() { _ = lock.Close() }, nil
 }
 
+// needsRewriting reports whether a line holds an envelope, in an item or at the end of a summary.
+func needsRewriting(line []byte) bool {
+	if holdsEnvelope(line) {
+		return true
+	}
+	return turn.HasEnvelope(line) && gjson.GetBytes(line, "type").Str == codexwords.LineCompacted && gjson.ValidBytes(line) &&
+		lowerSummaries(string(line)) != string(line)
+}
+
+// lowerSummaries writes out the kept steps of each summary in a JSON value that was made without a login.
+func lowerSummaries(value string) string {
+	switch {
+	case !turn.HasEnvelope([]byte(value)):
+		return value
+	case strings.HasPrefix(value, `"`+codexwords.SummaryOpening):
+		summary, kept := turn.CutKept(turn.Text(value[1 : len(value)-1]))
+		return string(slices.Concat(summary, toolbridge.StepsAsText(kept)).Append(nil))
+	case value[0] == '"':
+		return value
+	}
+	return rawjson.MapValues(value, func(_, member string) string { return lowerSummaries(member) })
+}
+
 // rewriteLine takes the envelopes out of a line, in place, and reports whether it could. The line keeps its length,
 // because Codex's index and the thread's forks point into the file by byte.
 func rewriteLine(line []byte) bool {
@@ -200,7 +223,7 @@ func rewriteLine(line []byte) bool {
 	if kind := gjson.GetBytes(line, "type").Str; kind != codexwords.LineItem && kind != codexwords.LineCompacted {
 		return false
 	}
-	lowered, err := lowerItems(string(line))
+	lowered, err := lowerItems(lowerSummaries(string(line)))
 	if err != nil || len(lowered) > len(line) {
 		return false
 	}
@@ -236,7 +259,7 @@ func lowerItem(item string, sealed turn.Text) (string, error) {
 	lowered := gjson.GetBytes(request, "input.0")
 	if len(lowered.Raw) > len(item) {
 		return fmt.Sprintf(`{"type":"message","role":%s,"content":[{"type":%s,"text":%s}]}`,
-			lowered.Get("role").Raw, lowered.Get("content.0.type").Raw, envelope.Text.Append(nil)), nil
+			lowered.Get("role").Raw, lowered.Get("content.0.type").Raw, slices.Concat(envelope.Text, toolbridge.StepsAsText(envelope.Kept)).Append(nil)), nil
 	}
 	return cmp.Or(lowered.Raw, skippedItem), nil
 }

@@ -97,7 +97,7 @@ func (d *Detacher) survey(of stretch) survey {
 			applied := gjson.GetBytes(line, "payload."+codexwords.Settings)
 			s.model, s.provider = applied.Get(codexwords.SettingsModel).Str, cmp.Or(applied.Get(codexwords.SettingsProvider).Str, s.provider)
 		}
-		s.sealed = s.sealed || holdsEnvelope(line)
+		s.sealed = s.sealed || needsRewriting(line)
 		return true
 	})
 	s.err = cmp.Or(s.err, err)
