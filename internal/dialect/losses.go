@@ -15,6 +15,7 @@ var losses = map[string]string{
 	"reasoning_content":     "the model's earlier reasoning",
 	"reasoning_details":     "the model's earlier reasoning",
 	"extra_content":         "the model's earlier reasoning",
+	KeptThinkingField:       "the model's earlier reasoning",
 	"include":               "the model's earlier reasoning",
 	summaryField:            "summaries of the reasoning",
 	"display":               "summaries of the reasoning",

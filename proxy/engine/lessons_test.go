@@ -197,3 +197,13 @@ func TestAMissingFinishReasonIsACutWhereTheServerSendsThem(t *testing.T) {
 		}
 	}
 }
+
+func TestUserIsToldOfImagesTooOldToBeDescribed(t *testing.T) {
+	var images []string
+	for i := range mostDescribed + 1 {
+		images = append(images, noise("png", 8, byte(i)))
+	}
+	b := &bench{replies: slices.Repeat([]string{saysHello}, len(images)), facts: map[string]provider.Model{"a": {Vision: "eyes"}, "eyes": {Images: new(true)}}}
+	_, ending := b.run(t, shows(images...), "a")
+	wantNotice(t, ending, "oldest images")
+}

@@ -50,6 +50,9 @@ func (j *job) describeImages(images []*turn.Block, fresh int) {
 			replaceWithText(image, "[An image, as another model describes it:]\n%s\n[End of the description.]", description)
 		} else {
 			replaceWithText(image, "[An image was left out: this model takes only text.]")
+			if i < len(images)-mostDescribed {
+				j.round.addCaveat("%s got notes in place of this thread's oldest images, since only the newest %d are described.", j.attempt.route.ID, mostDescribed)
+			}
 		}
 	}
 }
