@@ -120,7 +120,7 @@ func TestSettingAModel(t *testing.T) {
 	}
 	s.run("models", "no routed model has this id; the nearest is lab/a.1")
 	s.run("models remove lab/a1")
-	s.run(`models set lab/a.1 'name=Lab "one"' window=128_000 efforts=high,low input_price=1 'output_price=$2.5' vision=lab/eyes edits=patch`,
+	s.run(`models set lab/a.1 'name=Lab "one"' window=128_000 efforts=High,LOW input_price=1 'output_price=$2.5' vision=lab/eyes edits=patch`,
 		`lab/a.1 (Lab "one") 128000 $1.00/$2.50 text low, high`)
 	s.run(`models set lab/a.1 'body.thinking={"type":"on","budget":1024}' body.tier=flex body.top_p=0.9 headers.X-Team=blue reviewer=gpt-9`, "!error")
 	s.stored("# mine", "# measured", "window = 128000 # in May", "budget = 1024,", "tier = 'flex'", "top_p = 0.9", "X-Team = 'blue'", "!lab/a1")
@@ -128,7 +128,7 @@ func TestSettingAModel(t *testing.T) {
 	s.stored("!X-Team", "!flex")
 	for assignment, want := range map[string]string{
 		"windw=1": "use one of: name, window", "window=lots": "whole number", "window=-1": "negative", "window=1\nport=1": "whole number", "marker": "KEY=VALUE",
-		"edits=both": "patch, replace", "input_price=nan": "dollars", "fallback=lab/eys": "nearest are lab/eyes", "fallback=gpt-9": "only a routed",
+		"efforts=low,marker": "medium, high", "edits=both": "patch, replace", "input_price=nan": "dollars", "fallback=lab/eys": "nearest are lab/eyes", "fallback=gpt-9": "only a routed",
 		"family=claud": "one of: claude, gemini", "dialect=grpc": "one of: anthropic, chat",
 		"fallback=lab/a.1": "for itself", "body.a..b=1": "body.TABLE.NAME",
 		"vision=lab/a.1": "not known to take images", "body.x={marker": "TOML or JSON", `body.x={"a":null}`: "without null", "name=a\x1bb": "one line",

@@ -122,8 +122,9 @@ func (p Provider) Merge(listed Model, user settings.Model) (m Model, err error) 
 			m.Efforts = p.Preset.Efforts
 		}
 	}
-	if user.Efforts != nil {
-		m.Efforts = weakestFirst(user.Efforts)
+	efforts, badEffort := ReadEfforts(user.Efforts, m.Efforts)
+	if efforts != nil {
+		m.Efforts = weakestFirst(efforts)
 	}
 	if user.Instructions != "" {
 		m.Instructions = turn.Escape(user.Instructions)
@@ -140,7 +141,7 @@ func (p Provider) Merge(listed Model, user settings.Model) (m Model, err error) 
 		}
 		m.Body = append(m.Body, dialect.Field{Name: name, Value: value})
 	}
-	return m, CheckFamily(user.Family)
+	return m, cmp.Or(badEffort, CheckFamily(user.Family))
 }
 
 // outputLimits returns a model's OutputLimit and LargerOutputLimit, given its own limit if that is known.
