@@ -3,10 +3,12 @@ package journeys
 import (
 	"bytes"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"codex-adapter/internal/settings"
 	"codex-adapter/test/fake"
 	"codex-adapter/test/harness"
 )
@@ -120,6 +122,31 @@ func TestDetachLeavesAnotherToolsThreadAlone(t *testing.T) {
 		t.Error("the other tool's thread was edited")
 	}
 	wantIn(t, "GPT's request", wantResumesOnGPT(t, w, served.ID), privatePrompt)
+}
+
+// Each of Codex's searches reads all session files, so a search for each thread would take quadratic time.
+func TestDetachSearchesOnceForAllThreads(t *testing.T) {
+	w := twoSides(t)
+	w.Up()
+	server := w.AppServer()
+	var ids []string
+	for _, prompt := range []string{"The same prompt.", "The same prompt.", "另一个问题", "A third one."} {
+		ids = append(ids, server.Thread(fake.Small).Ask(prompt).Want(routedAnswer).Thread)
+	}
+	server.Close()
+	w.MustRun("stop")
+	recorder := filepath.Join(w.Bin, "recording-codex")
+	w.Env["REAL_CODEX"], w.Env["CALLS"] = harness.Codex(t), w.Path("calls")
+	if err := os.WriteFile(recorder, []byte("#!/bin/sh\ntee -a \"$CALLS\" | \"$REAL_CODEX\" \"$@\"\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	w.EditSettings(func(s *settings.Settings) { s.Codex = recorder })
+
+	wantIn(t, "the report", w.MustRun("threads", "detach", "--all").Stdout, "Detached 4 threads.")
+	if calls := w.Read("calls"); strings.Count(calls, "thread/list") != 1 || strings.Contains(calls, "thread/resume") {
+		t.Errorf("want one search, and no thread opened; Codex was asked:\n%s", calls)
+	}
+	wantIn(t, "GPT's request", wantResumesOnGPT(t, w, ids[0]), "The same prompt.")
 }
 
 func TestDetachedLoginFreeThreadResumes(t *testing.T) {
