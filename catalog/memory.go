@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"codex-adapter/internal/provider"
 	"codex-adapter/internal/safefile"
@@ -35,23 +34,6 @@ type memory struct {
 
 	// NativeShown counts the slugs that OpenAI shows in the picker.
 	NativeShown int `json:"native_shown,omitempty"`
-
-	// FormerDefaults holds when each slug that lately headed OpenAI's list was replaced there.
-	FormerDefaults map[string]time.Time `json:"former_defaults,omitempty"`
-}
-
-// formerDefaultLasts is how long a Codex that reads the list only once is taken to keep running.
-const formerDefaultLasts = 30 * 24 * time.Hour
-
-func (m *memory) setNative(slugs []string, shown int) {
-	maps.DeleteFunc(m.FormerDefaults, func(_ string, replaced time.Time) bool { return time.Since(replaced) > formerDefaultLasts })
-	if len(m.Native) > 0 && len(slugs) > 0 && m.Native[0] != slugs[0] {
-		if m.FormerDefaults == nil {
-			m.FormerDefaults = map[string]time.Time{}
-		}
-		m.FormerDefaults[m.Native[0]] = time.Now()
-	}
-	m.Native, m.NativeShown = slugs, shown
 }
 
 // record is one routed id's owner, with what that provider last said about the model.
@@ -124,7 +106,6 @@ func (c *Catalog) remember(change func(*memory)) {
 	if stored, data := readMemory(c.home); data != nil && !bytes.Equal(data, c.saved) {
 		maps.Copy(c.memory.Models, stored.Models) // another process wrote it
 		c.memory.Version, c.memory.Native, c.memory.NativeShown, c.saved = stored.Version, stored.Native, stored.NativeShown, data
-		c.memory.FormerDefaults = stored.FormerDefaults
 	}
 	change(&c.memory)
 	if !bytes.Equal(c.memory.encode(), before) {

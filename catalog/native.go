@@ -96,7 +96,7 @@ func (c *Catalog) storeNative(ctx context.Context, t *table, installed installat
 	if list.ClientVersion != held.ClientVersion && len(fetched.Models) == 0 && len(held.Models) > 0 {
 		c.nextFetch.Store(0) // OpenAI has another list for this version
 	}
-	c.remember(func(m *memory) { m.setNative(list.slugs(), list.shown()) })
+	c.remember(func(m *memory) { m.Native, m.NativeShown = list.slugs(), list.shown() })
 	data, _ := json.Marshal(list) // its entries were parsed
 	return safefile.Update(c.home.File(nativeFile), data, 0o600)
 }

@@ -57,7 +57,6 @@ type table struct {
 	routes        map[string]*Route // every id ever routed, in each spelling
 	offered       []*Route          // those that belong in the file, in the picker's order
 	native        []string
-	former        map[string]time.Time // as memory.FormerDefaults
 	owners        map[string]owner
 }
 
@@ -69,7 +68,6 @@ func newTable(home settings.Home, m *memory, s settings.Settings) *table {
 		misconfigured: map[string]error{},
 		routes:        map[string]*Route{},
 		native:        m.Native,
-		former:        maps.Clone(m.FormerDefaults),
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Providers)) {
 		m.admit(name, slices.Concat(s.Providers[name].Models, s.Providers[name].Include))
@@ -182,13 +180,6 @@ func (c *Catalog) DefaultNative() string {
 		return native[0]
 	}
 	return ""
-}
-
-// WasDefault reports whether a GPT model was the default until lately. An older Codex reads the list of models once,
-// so its daemon keeps that default when OpenAI puts a new model first.
-func (c *Catalog) WasDefault(id string) bool {
-	replaced, was := c.table.Load().former[id]
-	return was && time.Since(replaced) < formerDefaultLasts
 }
 
 // DefaultRoute returns the routed model to use when the user names none: the first that the picker shows, which is

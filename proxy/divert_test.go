@@ -72,3 +72,12 @@ func TestAFallbackCarriesOnAFrameWhenCodexSendsItAgain(t *testing.T) {
 		})
 	}
 }
+
+// A second model would start its answer again under the half that the user has already read.
+func TestNoFallbackTakesAFrameOnceGPTHasSpoken(t *testing.T) {
+	r := newRig(t, withFallback)
+	r.openAI.Reply(fake.Text("Half"), fake.Raw(`{"type":"error","status":429,`+spentQuota[1:]))
+	if got := r.dial(`{"model":"gpt-6"}`).turn(request(gpt, "hi")).last(); got.Get("error.type").Str != "usage_limit_reached" {
+		t.Errorf("Codex got %s in place of OpenAI's error", got)
+	}
+}

@@ -37,8 +37,6 @@ type Options struct {
 	Log       *zap.Logger
 	BridgeLog io.Writer // gets the stages of routed turns, when the settings ask for them
 
-	IgnoresConfig bool // Codex runs with --ignore-user-config
-
 	// IsCopy reports whether a caller's home is a copy of Home that still has its secrets. Nil means that none is.
 	IsCopy func(settings.Home) bool
 
@@ -67,9 +65,7 @@ type Proxy struct {
 // New returns a Proxy that is ready to Serve.
 func New(o Options, s settings.Settings) *Proxy {
 	p := &Proxy{Options: o, ledger: exchange.Ledger{Journal: o.Journal}}
-	p.router = router.Open(router.Options{
-		Catalog: o.Catalog, Log: o.Log, Home: cmp.Or(o.Shared, o.Home), CatalogFile: o.Home.Catalog(), IgnoresConfig: o.IgnoresConfig,
-	})
+	p.router = router.Open(router.Options{Catalog: o.Catalog, Log: o.Log, Home: cmp.Or(o.Shared, o.Home)})
 	p.relay = &relay.Relay{Options: relay.Options{
 		Catalog: o.Catalog, Transport: o.Transport, SawMessage: p.router.NoteGPTMessage, MayDivert: p.router.MayDivert,
 		Divert: p.router.Divert,

@@ -14,6 +14,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/tidwall/gjson"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/turn"
 	"codex-adapter/proxy/relay"
@@ -34,10 +35,11 @@ type socket struct {
 	out   *heldConn
 
 	// These belong to the reading goroutine.
-	link      *relay.Link // nil unless the last turn was relayed
-	awaitPump func()      // nil until the pump has started
-	noLink    bool        // OpenAI would not take a WebSocket, so GPT turns go over HTTP
-	lastSize  int         // of a frame: a good guess for the next
+	link      *relay.Link     // nil unless the last turn was relayed
+	awaitPump func()          // nil until the pump has started
+	noLink    bool            // OpenAI would not take a WebSocket, so GPT turns go over HTTP
+	lastSize  int             // of a frame: a good guess for the next
+	ahead     chan readResult // nil unless readAhead is reading the next frame
 	workers   sync.WaitGroup
 	warmUps   sync.WaitGroup // unlike workers, the next frame does not wait for them
 
@@ -66,7 +68,7 @@ func (s *socket) serve(conn net.Conn, replyHeader http.Header, take func(websock
 	stop := context.AfterFunc(s.ctx, func() { _ = s.out.SetReadDeadline(time.Unix(1, 0)) })
 	defer stop()
 	for {
-		kind, frame, err := s.readFrame()
+		kind, frame, err := s.nextFrame()
 		if err != nil {
 			s.passOnClose(err)
 			return
@@ -110,13 +112,15 @@ func (s *socket) create(frame *exchange.Buffer) {
 	x.Sent = frame
 	x.Arrived()
 	frameMetadata := clientMetadata(frame.Bytes)
-	if text := frameMetadata.Get("x-codex-turn-metadata").Str; text != "" {
+	if text := frameMetadata.Get(codexwords.ClientTurnMetadata).Str; text != "" {
 		x.Meta = exchange.ReadMetadata(text)
 	}
-	if x.Meta.IsTitle() && isPrewarm(frame.Bytes) {
-		// A title's prewarm does not say whose title it is, so it goes nowhere.
-		s.work(x, s.answerPrewarm)
-		return
+	if x.Meta.IsTitle() {
+		if isPrewarm(frame.Bytes) { // it does not say whose title it is, so it goes nowhere
+			s.work(x, s.answerPrewarm)
+			return
+		}
+		s.readAhead(x.Cancel) // the router may wait for the prompt that the title quotes
 	}
 
 	targets, err := s.proxy.router.Targets(x, true)
@@ -127,7 +131,7 @@ func (s *socket) create(frame *exchange.Buffer) {
 		s.routed = x
 		s.work(x, func() error { return s.serveRouted(x, targets) })
 	default:
-		if x.Meta.Kind == "memory" {
+		if x.Meta.Kind == codexwords.KindMemory {
 			frameMetadata = clientMetadata(x.Plain.Bytes) // the router may have taken a routed thread's details out
 		}
 		s.relayFrame(x, frameMetadata)
@@ -190,7 +194,7 @@ func (s *socket) AskForHistory(x *exchange.Exchange) {
 
 // clientMetadata finds the object that carries a frame's headers. Codex puts it last, behind the history.
 func clientMetadata(frame []byte) gjson.Result {
-	const key = `"client_metadata":`
+	const key = `"` + codexwords.ClientMetadata + `":`
 	tail := frame[max(len(frame)-maxHeaders, 0):]
 	start := bytes.LastIndex(tail, []byte(key))
 	if start < 0 {
@@ -200,6 +204,38 @@ func clientMetadata(frame []byte) gjson.Result {
 }
 
 func isPrewarm(frame []byte) bool { return gjson.GetBytes(frame, "generate").Type == gjson.False }
+
+type readResult struct {
+	kind  websocket.MessageType
+	frame *exchange.Buffer
+	err   error
+}
+
+// readAhead reads the next frame in the background, while the reading goroutine waits for something else.
+// It ends that wait with cancel if Codex hangs up or interrupts.
+func (s *socket) readAhead(cancel context.CancelCauseFunc) {
+	ahead := make(chan readResult, 1)
+	s.ahead = ahead
+	go func() {
+		kind, frame, err := s.readFrame()
+		if err != nil {
+			cancel(exchange.ErrHungUp)
+		} else if gjson.GetBytes(frame.Bytes, "type").Str == "response.interrupt" {
+			cancel(exchange.ErrInterrupted)
+		}
+		ahead <- readResult{kind, frame, err}
+	}()
+}
+
+// nextFrame returns the frame that was read ahead, or else reads one.
+func (s *socket) nextFrame() (websocket.MessageType, *exchange.Buffer, error) {
+	if s.ahead == nil {
+		return s.readFrame()
+	}
+	next := <-s.ahead
+	s.ahead = nil
+	return next.kind, next.frame, next.err
+}
 
 // readFrame reads one whole message of Codex's. The connection's closing, not a context, ends the wait.
 func (s *socket) readFrame() (websocket.MessageType, *exchange.Buffer, error) {

@@ -30,7 +30,8 @@ func TestModelsSwitchOnOneSocket(t *testing.T) {
 		// The fake refuses our reasoning, so this passes only if it is taken out.
 		history += "," + got.items()[0] + "," + userMessage("more")
 		r.openAI.Reply(fake.Text("Native."))
-		codex.turn(fmt.Sprintf(`{"model":%q,"stream":true,"store":false,"input":[%s]}`, gpt, history)).wantText(t, "Native.")
+		codex.turn(fmt.Sprintf(`{"model":%q,"stream":true,"store":false,"input":[%s],"client_metadata":{"x-codex-turn-metadata":%q}}`,
+			gpt, history, metadata("a", "new"))).wantText(t, "Native.")
 		if !r.openAI.Turn(i).WebSocket || r.openAI.Saw("private-path") {
 			t.Errorf("OpenAI got %v", r.openAI.Turn(i))
 		}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"codex-adapter/internal/exchange"
+	"codex-adapter/internal/journal"
 	"codex-adapter/internal/settings"
 	"codex-adapter/test/fake"
 )
@@ -87,5 +88,23 @@ func TestRenameReachesGPTOnlyWithGPTsOwnReply(t *testing.T) {
 	rename("A private answer, from before the adapter's last start")
 	if r.openAI.Saw("private") {
 		t.Error("a routed thread was taken for a GPT thread with the same prompt")
+	}
+}
+
+func TestAWaitingTitleSeesItsSocketEnd(t *testing.T) {
+	for name, end := range map[string]func(client){
+		"hang-up":   func(c client) { _ = c.CloseNow() },
+		"interrupt": func(c client) { c.send(`{"type":"response.interrupt"}`) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			titles := r.dial(titleMetadata)
+			titles.send(frame(titleOf("a prompt that never comes")))
+			end(titles)
+			// Had the title waited its time out, it would be recorded as refused.
+			if got := r.records(1)[0]; got.Outcome != journal.Cancelled {
+				t.Errorf("recorded %+v", got)
+			}
+		})
 	}
 }

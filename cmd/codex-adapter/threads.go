@@ -62,7 +62,7 @@ func listThreads(s session) error {
 	list = list[:min(n, len(list))]
 	for _, thread := range list {
 		if len(thread.Models) == 0 { // the journal has only turns that were kept from GPT
-			thread.Models = []string{cmp.Or(known.Standing(thread.ID, "").Model, "unknown")}
+			thread.Models = []string{cmp.Or(known.Privacy(thread.ID, "").Model, "unknown")}
 		}
 		record, _ := known.Record(thread.ID)
 		thread.GPTAllowed = record.Allowed && record.Handed.IsZero()
@@ -167,8 +167,9 @@ func allowGPTCommand() *cobra.Command {
 	return command(&cobra.Command{
 		Use:   "allow-gpt ID",
 		Short: "Let a routed thread, and forks of it, go to GPT",
-		Long: `Codex resumes and forks a thread on the default model. The adapter refuses to send a routed thread to GPT that way,
-or to OpenAI's voice, until you run this. It lasts until the thread comes back from GPT to a routed model.`,
+		Long: `Codex often resumes or forks a routed thread on GPT without being asked, so the adapter refuses to send it there.
+Replying "use GPT" in the thread hands it over at once. This command also covers its forks, its sub-agents and
+OpenAI's voice. It lasts until the thread comes back from GPT to a routed model.`,
 		Example:           "  codex-adapter threads allow-gpt 01a2d76e-853d",
 		Args:              takes(1, 1, "one argument, a thread's id or the start of one"),
 		ValidArgsFunction: completeFirst(recentThreadIDs),
@@ -178,11 +179,9 @@ or to OpenAI's voice, until you run this. It lasts until the thread comes back f
 		if err != nil {
 			return err
 		}
-		if standing := known.Standing(id, ""); !standing.Routed && !standing.Unknown {
-			if record, _ := known.Record(id); !record.Routed() {
-				s.say("Thread %s is already GPT's.", id)
-				return nil
-			}
+		if _, recordedRouted := known.RoutedRecord(id); known.Privacy(id, "").Owner == threads.GPT && !recordedRouted {
+			s.say("Thread %s is already GPT's.", id)
+			return nil
 		}
 		if err := known.Allow(id); err != nil {
 			return err

@@ -44,6 +44,7 @@ const TriggerExec = "exec"
 // The values of KeyHistory, which says how Codex opened the thread.
 const (
 	HistoryNew        = "new"
+	HistoryCleared    = "cleared" // new, after the user cleared the context of another thread
 	HistoryResumed    = "cold_resume"
 	HistoryForkSuffix = "_fork" // ends the value for every kind of fork
 )

@@ -51,6 +51,16 @@ const EditorRequest = "## My request for Codex:"
 // ApprovedPlan is the file that a fresh thread is told to read after plan mode's "clear context and implement".
 const ApprovedPlan = "approved-plan.md"
 
+// The prompt of that fresh thread begins with PlanInFile. Older versions begin it with PlanInPrompt, and put the plan
+// itself after an empty line.
+const (
+	PlanInFile   = "Read the approved plan at "
+	PlanInPrompt = "A previous agent produced the plan below"
+)
+
+// AttachmentsFolder, in the Codex home, has a folder for each ApprovedPlan.
+const AttachmentsFolder = "attachments"
+
 // A request for a title quotes the first prompt after TitleFirstPrompt and a colon. For /rename, it quotes the last
 // messages instead, each in a tag.
 const (
@@ -64,9 +74,10 @@ const MemoryRollout = "rollout_path: "
 
 // The instructions of a voice call list the first prompts of other threads.
 const (
-	VoiceRecentWork = "## Recent Work"
-	VoiceUserAsks   = "User asks:"
-	VoiceContextEnd = "</startup_context>"
+	VoiceCurrentThread = "## Current Thread"
+	VoiceRecentWork    = "## Recent Work"
+	VoiceUserAsks      = "User asks:"
+	VoiceContextEnd    = "</startup_context>"
 )
 
 // The values in the permission profile that TagEnvironment describes.

@@ -79,6 +79,7 @@ const (
 const (
 	ItemUserMessage   = "UserMessage"
 	ItemAgentMessage  = "AgentMessage"
+	ItemPlan          = "Plan"
 	EventUserMessage  = "user_message"
 	EventAgentMessage = "agent_message"
 )

@@ -44,7 +44,7 @@ var remedies = map[turn.Cause]string{
 	turn.CauseChallenged:     `signing in again does not help; try another network, or run "codex-adapter stop --direct"`,
 	turn.CauseStopped:        `run "codex-adapter start", and send the message again`,
 	turn.CauseAdapterLimit:   "send less at once, or run /compact in the thread",
-	turn.CauseKeptPrivate:    `go on with "codex resume -m" and the thread's own model, or hand it to GPT with "codex-adapter threads allow-gpt ID"`,
+	turn.CauseKeptPrivate:    `go on with "codex resume -m" and the thread's own model, or hand it to GPT: reply "use GPT", or run "codex-adapter threads allow-gpt ID"`,
 	turn.CauseLoop:           "the model repeated the same calls; tell it what to do instead, or pick another model with /model",
 	turn.CauseNoAnswer:       "the model wrote nothing usable; check the server's reasoning and tool parsers, or pick another model with /model",
 	turn.CauseAdapterFault:   `"codex-adapter logs" has the details; please report it`,

@@ -13,6 +13,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/settings"
 )
 
@@ -28,9 +29,9 @@ type File struct {
 }
 
 func parseFileName(dir, name string) (File, bool) {
-	const idsAt = len("rollout-2006-01-02T15-04-05-")
-	stem, isLog := strings.CutSuffix(strings.TrimSuffix(name, ".zst"), ".jsonl")
-	if !isLog || !strings.HasPrefix(stem, "rollout-") || len(stem) <= idsAt {
+	const idsAt = len(codexwords.SessionPrefix + "2006-01-02T15-04-05-")
+	stem, isLog := strings.CutSuffix(strings.TrimSuffix(name, ".zst"), codexwords.SessionSuffix)
+	if !isLog || !strings.HasPrefix(stem, codexwords.SessionPrefix) || len(stem) <= idsAt {
 		return File{}, false
 	}
 	thread, part, reverted := strings.Cut(stem[idsAt:], "_")
@@ -65,7 +66,8 @@ func Recent(home settings.Home, n int) []File {
 // filesSince leaves out the folders of the days before day, which is like "2026/01/31".
 func filesSince(home settings.Home, day string) iter.Seq[File] {
 	return func(yield func(File) bool) {
-		_ = walk(filepath.Join(string(home), "sessions"), day, yield) && walk(filepath.Join(string(home), "archived_sessions"), "", yield)
+		_ = walk(filepath.Join(string(home), codexwords.SessionsFolder), day, yield) &&
+			walk(filepath.Join(string(home), codexwords.ArchiveFolder), "", yield)
 	}
 }
 
@@ -125,6 +127,18 @@ func dayBefore(id string) string {
 		return ""
 	}
 	return made.UTC().AddDate(0, 0, -1).Format("2006/01/02")
+}
+
+// LockedAt returns when the lock was made that Codex holds on an open thread. It is zero if there is no such lock.
+func LockedAt(home settings.Home, id string) time.Time {
+	if !ValidID(id) {
+		return time.Time{}
+	}
+	lock, err := os.Stat(filepath.Join(string(home), codexwords.LocksFolder, id+".lock"))
+	if err != nil {
+		return time.Time{}
+	}
+	return lock.ModTime()
 }
 
 // Compressed reports whether the file is packed with zstd.

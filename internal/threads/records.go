@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jellydator/ttlcache/v3"
+
 	"codex-adapter/internal/safefile"
 )
 
@@ -22,26 +24,24 @@ const (
 
 // Record is what the adapter keeps of a thread that is, or was, routed. It holds no text.
 // Each has a small file of its own, so that adapters which share a home need no lock.
+//
+// A thread that has a record is routed unless the record says Handed. So a record that is damaged, or that holds
+// only fields which this version does not know, keeps its thread from OpenAI.
 type Record struct {
-	// Model is the routed model that the thread last used or was opened on.
+	// Model is the routed model that the thread last used.
 	Model string `json:"model,omitempty"`
 
-	// Switchable means that it was resumed or forked on Model, in a Codex where the user can change the model.
-	// A request for GPT is then the user's choice.
-	Switchable bool `json:"switchable,omitempty"`
-
-	// Refused is the default GPT model on which it was opened. Codex keeps that model when the default changes.
-	Refused string `json:"refused,omitempty"`
+	// Inherited means that the thread has had no routed turn of its own. It began with a routed thread's history or plan.
+	Inherited bool `json:"inherited,omitempty"`
 
 	// Allowed is set by "threads allow-gpt". It lasts until the thread comes back from GPT to a routed model.
 	Allowed bool `json:"allowed,omitempty"`
 
-	// Handed is when the user gave it to GPT. It is zero again once the thread is routed.
+	// Handed is when the thread became GPT's. It is zero again once the thread is routed.
 	Handed time.Time `json:"handed,omitzero"`
 }
 
-// Routed reports whether the thread was last seen on a routed model.
-func (r Record) Routed() bool { return r.Model != "" && r.Handed.IsZero() }
+func (r Record) hasOwnTurn() bool { return r.Model != "" && !r.Inherited }
 
 // ValidID reports whether id could be a thread's, and is safe in a file's name and in a command.
 func ValidID(id string) bool {
@@ -54,44 +54,65 @@ func (t *Threads) dir() string { return t.home.File("threads") }
 
 func (t *Threads) path(id string) string { return filepath.Join(t.dir(), id+".json") }
 
-// Record returns a thread's record, which is empty if it has none. damaged means that it has one that cannot be read.
-func (t *Threads) Record(id string) (record Record, damaged bool) {
+// Record returns a thread's record, and whether it has one. A record that cannot be read comes back empty.
+func (t *Threads) Record(id string) (record Record, exists bool) {
 	if !ValidID(id) {
 		return Record{}, false
 	}
-	t.mu.Lock()
-	unsaved, isNewer := t.unsaved[id]
-	t.mu.Unlock()
+	newer := t.unsaved.Get(id)
 	data, err := os.ReadFile(t.path(id))
-	switch {
-	case err == nil:
-		damaged = json.Unmarshal(data, &record) != nil
-	case !errors.Is(err, fs.ErrNotExist):
+	if err == nil && json.Unmarshal(data, &record) != nil {
+		record = Record{}
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		_, err = os.Lstat(t.path(id)) // if the whole folder is out of reach, nothing shows that this thread is in it
-		damaged = err == nil
 	}
-	if isNewer {
-		// A command may have allowed the thread since, unless this is the change that ends an older allowance.
-		unsaved.Allowed = unsaved.Allowed || record.Allowed && record.Handed.IsZero()
-		return unsaved, false
+	if newer == nil {
+		return record, err == nil
 	}
-	return record, damaged
+	// A command may have allowed the thread since, unless this is the change that ends an older allowance.
+	unsaved := newer.Value()
+	unsaved.Allowed = unsaved.Allowed || record.Allowed && record.Handed.IsZero()
+	return unsaved, true
 }
 
-// Change edits a thread's record. The change counts at once in this process, and reaches the disk in the background.
-func (t *Threads) Change(id string, edit func(*Record)) {
-	before, _ := t.Record(id)
-	record := before
-	if edit(&record); record == before || !ValidID(id) {
+// RoutedRecord is Record for a caller that cannot wait for the session file. It reports whether the record says routed.
+func (t *Threads) RoutedRecord(id string) (record Record, routed bool) {
+	record, exists := t.Record(id)
+	return record, exists && record.Handed.IsZero()
+}
+
+// NoteRouted records that a routed model has a turn of the thread.
+func (t *Threads) NoteRouted(id, model string) {
+	before, exists := t.Record(id)
+	if record := (Record{Model: strings.Clone(model), Allowed: before.Allowed && before.Handed.IsZero()}); !exists || record != before {
+		t.put(id, record)
+	}
+}
+
+// NoteInherited records that a thread began with a routed thread's history or plan. The thread then stays routed
+// whatever becomes of that other one. A record that it already has is left as it is.
+func (t *Threads) NoteInherited(id, model string) {
+	if _, exists := t.Record(id); !exists {
+		t.put(id, Record{Model: model, Inherited: true})
+	}
+}
+
+// NoteHandedOver records that a thread is GPT's from now on.
+func (t *Threads) NoteHandedOver(id string) {
+	record, _ := t.Record(id)
+	record.Handed = time.Now()
+	t.put(id, record)
+}
+
+// put changes a thread's record. The change counts at once in this process, and reaches the disk in the background.
+func (t *Threads) put(id string, record Record) {
+	if !ValidID(id) {
 		return
 	}
 	id = strings.Clone(id)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.unsaved) >= keptRecords { // the disk has been failing for long, and the session files must do
-		clear(t.unsaved)
-	}
-	t.unsaved[id] = record
+	t.unsaved.Set(id, record, ttlcache.NoTTL)
 	t.writers.Go(func() {
 		if err := t.saveUnsaved(id); err != nil && t.OnError != nil {
 			t.OnError(err)
@@ -102,18 +123,17 @@ func (t *Threads) Change(id string, edit func(*Record)) {
 func (t *Threads) saveUnsaved(id string) error {
 	t.writing.Lock()
 	defer t.writing.Unlock()
-	t.mu.Lock()
-	record, waits := t.unsaved[id]
-	t.mu.Unlock()
-	if !waits {
+	waiting := t.unsaved.Get(id)
+	if waiting == nil {
 		return nil
 	}
+	record := waiting.Value()
 	if err := t.save(id, record); err != nil {
 		return err
 	}
 	t.mu.Lock()
-	if t.unsaved[id] == record {
-		delete(t.unsaved, id)
+	if newest := t.unsaved.Get(id); newest != nil && newest.Value() == record {
+		t.unsaved.Delete(id)
 	}
 	t.mu.Unlock()
 	if t.saves++; t.saves%pruneEvery != 1 {
@@ -137,15 +157,19 @@ func (t *Threads) Close() { t.writers.Wait() }
 // Allow lets a routed thread, and forks of it, go to GPT.
 func (t *Threads) Allow(id string) error {
 	record, _ := t.Record(id)
-	record.Allowed = true
+	record.Allowed, record.Handed = true, time.Time{} // an earlier handover would mark the allowance as used up
 	return t.save(id, record)
+}
+
+// HandOver makes a thread GPT's, for a command. An adapter that is running sees that at the thread's next request.
+func (t *Threads) HandOver(id string) error {
+	record, _ := t.Record(id)
+	return t.save(id, Record{Model: record.Model, Handed: time.Now()})
 }
 
 // AnyRecord reports whether the adapter has served a routed thread in this home.
 func (t *Threads) AnyRecord() bool {
-	t.mu.Lock()
-	unsaved := len(t.unsaved)
-	t.mu.Unlock()
+	unsaved := t.unsaved.Len()
 	entries, err := os.ReadDir(t.dir())
 	return unsaved+len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist)
 }

@@ -1,13 +1,15 @@
 // Package threads knows which of Codex's threads are routed.
 //
 // It has two sources. Codex's session files (session.go) tell which model had each turn, whichever adapter served it.
-// The adapter's own records (records.go) add what the user chose, and stand in for a session file that is missing.
-// Start at Threads.Standing.
+// The adapter's own records (records.go) add what the user allowed, and stand in for a session file that is missing.
+// Start at Threads.Privacy.
 package threads
 
 import (
 	"cmp"
 	"sync"
+
+	"github.com/jellydator/ttlcache/v3"
 
 	"codex-adapter/internal/settings"
 )
@@ -20,8 +22,8 @@ type Threads struct {
 	// OnError, if set, is told of a record that could not be written. That record stays in memory.
 	OnError func(error)
 
-	mu      sync.Mutex
-	unsaved map[string]Record
+	mu      sync.Mutex // makes checking and removing an unsaved record one step
+	unsaved *ttlcache.Cache[string, Record]
 	writers sync.WaitGroup
 
 	writing sync.Mutex // held by the one writer that is at work, and guards saves
@@ -30,63 +32,109 @@ type Threads struct {
 
 // Open returns the threads of a home. It reads nothing yet. native reports whether a model is OpenAI's.
 func Open(home settings.Home, native func(model string) bool) *Threads {
-	return &Threads{home: home, native: native, unsaved: map[string]Record{}}
+	return &Threads{home: home, native: native, unsaved: ttlcache.New(ttlcache.WithCapacity[string, Record](keptRecords))}
 }
 
-// Standing says whether a thread's text may go to OpenAI.
-type Standing struct {
-	// Routed means that the thread's last turn, or the last that it inherited, was a routed model's.
-	Routed bool
-	Model  string // that model; empty if its record is damaged
+// Owner says whose a thread's history is.
+type Owner uint8
 
-	// Allowed means that the user ran "threads allow-gpt" for it, or for a thread from which it inherits that turn.
+// The owners.
+const (
+	Unknown Owner = iota // neither a session file nor a record tells
+	GPT                  // it never had a routed turn, or it has been handed to GPT since the last one
+	Routed               // its last turn, or the last that it inherited, was a routed model's
+)
+
+// Privacy is what the disk says about whether a thread's text may go to OpenAI.
+type Privacy struct {
+	Owner Owner
+
+	// Model is the model of a routed thread. It is empty if that is not known.
+	Model string
+
+	// Allowed means that the user ran "threads allow-gpt" for the thread, or for one whose routed turn it inherits.
 	Allowed bool
 
-	// Unknown means that neither source says anything of the thread.
-	Unknown bool
+	// Secondhand means that nothing is known of the thread itself, and that this describes the one that it came from.
+	Secondhand bool
 
-	// Dir is where Codex last worked in it, if that is known.
-	Dir string
+	// Picked is a routed model to which the thread is set, whether or not that model has had a turn yet.
+	Picked string
 }
 
-// Standing looks a thread up. forkedFrom, which may be empty, stands in for a fork that has no session file.
-func (t *Threads) Standing(id, forkedFrom string) Standing {
-	own, damaged := t.Record(id)
+// Routed reports whether the thread is known to be routed.
+func (p Privacy) Routed() bool { return p.Owner == Routed }
+
+// Privacy looks a thread up. forkedFrom is the thread that Codex says it was forked from, and may be empty.
+func (t *Threads) Privacy(id, forkedFrom string) Privacy { return t.privacy(id, forkedFrom, 0) }
+
+// maxOrigins bounds a chain of threads that are each judged by the one before.
+const maxOrigins = 8
+
+func (t *Threads) privacy(id, forkedFrom string, depth int) Privacy {
+	record, recorded := t.Record(id)
 	s, _ := t.session(id)
+	if !s.continues {
+		s.copiedFrom = cmp.Or(s.copiedFrom, forkedFrom)
+	}
+	mayInherit := s.copiedFrom != "" || s.planPrompt != "" || record.Inherited
+
 	switch {
 	case s.routed != "":
-		if own.Model == "" && forkedFrom != "" { // some forks copy their history, and so name no file that they continue
-			s.heirs = append(s.heirs, forkedFrom)
+		if s.copiedFrom != "" && !record.hasOwnTurn() {
+			s.holders = append(s.holders, holder{thread: s.copiedFrom, forked: MadeAt(id)})
 		}
-		standing := Standing{Routed: true, Model: s.routed, Dir: s.dir}
-		for _, heir := range s.heirs {
-			record, _ := t.Record(heir)
-			if record.Handed.After(s.routedAt) {
-				return Standing{}
-			}
-			standing.Allowed = standing.Allowed || record.Allowed
-		}
-		return standing
-	case s.gptAnswered || !own.Handed.IsZero():
-		return Standing{}
-	case own.Routed() || damaged: // only a thread that was once routed has a record to damage
-		return Standing{Routed: true, Model: own.Model, Allowed: own.Allowed, Dir: s.dir}
+		return t.privacyOfRoutedTurn(s)
+	case s.gptAnswered || !record.Handed.IsZero() || s.hasTurn && !mayInherit:
+		return Privacy{Owner: GPT, Picked: s.picked}
 	}
-	standing := Standing{Unknown: true}
-	if forkedFrom != "" {
-		standing = t.Standing(forkedFrom, "")
+
+	origin := t.privacyOfOrigin(id, s, depth)
+	if recorded {
+		allowed := record.Allowed || origin.Allowed && !record.hasOwnTurn()
+		return Privacy{Owner: Routed, Model: cmp.Or(record.Model, origin.Model), Allowed: allowed}
 	}
-	standing.Allowed, standing.Dir = standing.Allowed || own.Allowed, cmp.Or(s.dir, standing.Dir)
-	return standing
+	origin.Secondhand, origin.Picked = true, s.picked
+	return origin
 }
 
-// EverRouted reports whether any turn of a thread was a routed model's, or may have been.
-func (t *Threads) EverRouted(id string) bool {
-	own, damaged := t.Record(id)
-	s, readable := t.session(id)
-	if !readable {
-		_, exists := FindFile(t.home, id)
-		return exists || damaged || own.Model != ""
+// privacyOfRoutedTurn finds what the user has allowed since the last routed turn of a session.
+func (t *Threads) privacyOfRoutedTurn(s session) Privacy {
+	privacy := Privacy{Owner: Routed, Model: s.routed}
+	for _, holder := range s.holders {
+		record, _ := t.Record(holder.thread)
+		handedSince := record.Handed.After(s.routedAt)
+		// Handing a thread to GPT does not hand over the forks that were made of it earlier.
+		if handedSince && (holder.forked.IsZero() || record.Handed.Before(holder.forked)) {
+			return Privacy{Owner: GPT, Picked: s.picked}
+		}
+		privacy.Allowed = privacy.Allowed || record.Allowed && (handedSince || record.Handed.IsZero())
 	}
-	return s.everRouted || s.routed != ""
+	return privacy
+}
+
+// privacyOfOrigin looks up the thread from which a session took its history or its plan.
+func (t *Threads) privacyOfOrigin(id string, s session, depth int) Privacy {
+	switch {
+	case depth == maxOrigins:
+		return Privacy{Owner: Routed}
+	case s.copiedFrom != "":
+		record, _ := t.Record(s.copiedFrom)
+		if forked := MadeAt(id); record.Model != "" && !forked.IsZero() && record.Handed.After(forked) {
+			return Privacy{Owner: Routed, Model: record.Model, Allowed: record.Allowed}
+		}
+		return t.privacy(s.copiedFrom, "", depth+1)
+	case s.planPrompt != "":
+		return t.privacyOfPlan(s.planPrompt, depth+1)
+	}
+	return Privacy{}
+}
+
+// NeverRouted reports whether a thread's session files show that it holds nothing of a routed thread's.
+func (t *Threads) NeverRouted(id string) bool {
+	s, readable := t.session(id)
+	if !readable || s.everRouted {
+		return false
+	}
+	return s.copiedFrom == "" && s.planPrompt == "" || !t.Privacy(id, "").Routed()
 }

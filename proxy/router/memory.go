@@ -6,6 +6,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/threads"
 	"codex-adapter/internal/turn"
@@ -19,10 +20,11 @@ func (r *Router) checkMemory(x *exchange.Exchange) error {
 	if !x.From.SignedIn() {
 		return nil // nothing of this Codex's reaches OpenAI
 	}
-	if file, named := summedUpFile(x.Plain.Bytes); !named || r.threads.EverRouted(file.Thread) {
+	file, named := summedUpFile(x.Plain.Bytes)
+	if decide(facts{work: workMemory, private: !named || !r.threads.NeverRouted(file.Thread)}) == refuse {
 		return turn.Faultf(turn.FaultPermanent, "codex-adapter keeps routed threads out of Codex's memories, which reach OpenAI").Because(turn.CauseKeptPrivate)
 	}
-	if running, _ := r.threads.Record(x.From.Header.Get(threadHeader)); running.Routed() {
+	if _, routed := r.routedNow(x.From.Header.Get(codexwords.HeaderThread)); routed {
 		return hideWorkspace(x)
 	}
 	return nil
@@ -30,23 +32,23 @@ func (r *Router) checkMemory(x *exchange.Exchange) error {
 
 // summedUpFile finds the session file that the request names ahead of the thread's text.
 func summedUpFile(body []byte) (threads.File, bool) {
-	_, rest, _ := bytes.Cut(body, []byte("rollout_path: "))
+	_, rest, _ := bytes.Cut(body, []byte(codexwords.MemoryRollout))
 	for len(rest) > 0 {
 		const longestPath = 8 << 10
-		path, _, _ := bytes.Cut(rest[:min(len(rest), longestPath)], []byte(`.jsonl`))
-		if file, ok := threads.FileAt(string(path) + ".jsonl"); ok && threads.ValidID(file.Thread) && !bytes.Contains(path, []byte(`"`)) {
+		path, _, _ := bytes.Cut(rest[:min(len(rest), longestPath)], []byte(codexwords.SessionSuffix))
+		if file, ok := threads.FileAt(string(path) + codexwords.SessionSuffix); ok && threads.ValidID(file.Thread) && !bytes.Contains(path, []byte(`"`)) {
 			return file, true
 		}
-		_, rest, _ = bytes.Cut(rest, []byte("rollout_path: ")) // Codex's instructions use the same words
+		_, rest, _ = bytes.Cut(rest, []byte(codexwords.MemoryRollout)) // Codex's instructions use the same words
 	}
 	return threads.File{}, false
 }
 
 // hideWorkspace takes out the folder and git remotes of the thread during which Codex makes its memories.
 func hideWorkspace(x *exchange.Exchange) error {
-	const copyPath = "client_metadata.x-codex-turn-metadata"
+	const copyPath = codexwords.ClientMetadata + "." + codexwords.ClientTurnMetadata
 	withoutWorkspaces := func(metadata string) string {
-		metadata, _ = sjson.Delete(metadata, "workspaces") // the path is constant and valid
+		metadata, _ = sjson.Delete(metadata, codexwords.KeyWorkspaces) // the path is constant and valid
 		return metadata
 	}
 	header := x.From.Header
@@ -59,11 +61,6 @@ func hideWorkspace(x *exchange.Exchange) error {
 	if err != nil {
 		return err
 	}
-	x.Plain.Bytes = body
-	if x.Sent != x.Plain {
-		x.Sent.Release()
-		x.Sent = x.Plain
-		header.Del("Content-Encoding")
-	}
+	replaceBody(x, body)
 	return nil
 }

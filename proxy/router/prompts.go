@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/turn"
 )
 
@@ -18,13 +19,13 @@ type recentPrompts struct {
 }
 
 type recentPrompt struct {
-	thread string
-	turn   string
-	text   string
-	routed string // the id that it was meant for, which may be unknown or unusable; "" for GPT
-	reply  string // the start of GPT's last message in that turn
-	at     time.Time
-	titler string // the thread that asked for its title, which may ask again after a fault
+	thread      string
+	turn        string
+	text        string
+	routed      string // the id that it was meant for, which may be unknown or unusable; "" for GPT
+	reply       string // the start of GPT's last message in that turn
+	at          time.Time
+	titleThread string // the thread that asked for its title, which may ask again after a fault
 }
 
 // quotation is what a title request quotes: the thread's first prompt, or for /rename its last few and their replies.
@@ -36,11 +37,11 @@ type quotation struct {
 
 func readQuotation(request string) (q quotation) {
 	instructions, rest, _ := strings.Cut(request, ":\n")
-	if strings.HasSuffix(instructions, "User prompt") {
+	if strings.HasSuffix(instructions, codexwords.TitleFirstPrompt) {
 		return quotation{prompts: []string{strings.TrimSpace(rest)}, isFirst: true}
 	}
-	for _, message := range strings.Split(rest, `<message role="`)[1:] {
-		message, _, _ = strings.Cut(message, "</message>")
+	for _, message := range strings.Split(rest, codexwords.TitleMessage)[1:] {
+		message, _, _ = strings.Cut(message, codexwords.TitleMessageEnd)
 		if role, text, _ := strings.Cut(message, `">`); role == string(turn.RoleUser) {
 			q.prompts = append(q.prompts, html.UnescapeString(text))
 		} else {
@@ -58,13 +59,13 @@ func (q quotation) quotes(quoted, text string) bool {
 }
 
 // match finds the last prompt that was quoted. If there is none yet, it returns a channel that tells when to look again.
-func (r *recentPrompts) match(q quotation, titler string) (*recentPrompt, <-chan struct{}) {
+func (r *recentPrompts) match(q quotation, titleThread string) (*recentPrompt, <-chan struct{}) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var found *recentPrompt
 	for i := range r.prompts {
 		prompt := &r.prompts[i]
-		spent := q.isFirst && (prompt.titler != "" && prompt.titler != titler || time.Since(prompt.at) > titleWindow)
+		spent := q.isFirst && (prompt.titleThread != "" && prompt.titleThread != titleThread || time.Since(prompt.at) > titleWindow)
 		// The latest match wins, except that GPT never wins over a routed model.
 		wins := found == nil || found.routed == "" || prompt.routed != "" || found.thread == prompt.thread
 		if !spent && wins && q.quotes(q.prompts[len(q.prompts)-1], prompt.text) && r.holdsAll(prompt, q) {
@@ -72,7 +73,7 @@ func (r *recentPrompts) match(q quotation, titler string) (*recentPrompt, <-chan
 		}
 	}
 	if found != nil {
-		found.titler = strings.Clone(titler)
+		found.titleThread = strings.Clone(titleThread)
 		return new(*found), nil
 	}
 	if r.added == nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jellydator/ttlcache/v3"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/turn"
 	"codex-adapter/proxy/relay"
@@ -27,7 +28,7 @@ const (
 // MayDivert reports whether a fallback would take this request if OpenAI refused it for its quota.
 // Memories can wait, and hold the text of threads that no fallback has seen.
 func (r *Router) MayDivert(x *exchange.Exchange) bool {
-	return x.From.Path == exchange.ResponsesPath && x.Meta.Source != "memory_consolidation" && x.Meta.Kind != "memory" &&
+	return x.From.Path == exchange.ResponsesPath && x.Meta.Source != codexwords.SourceMemories && x.Meta.Kind != codexwords.KindMemory &&
 		slices.ContainsFunc(x.Settings.Native.Fallback, r.Catalog.Routed)
 }
 
@@ -67,6 +68,7 @@ func (r *Router) Diverted(x *exchange.Exchange) []Target {
 	x.Record.FallBack(turn.CauseQuota, max(time.Until(resets), 0), ids[0], provider)
 
 	if x.Meta.Purpose() == "" {
+		r.noteFallback(x)
 		x.Notice = announcement(x.Plain.Bytes, ids, resets)
 	}
 	return providers(ids)
@@ -110,10 +112,10 @@ func allowanceOf(from *exchange.Caller, model string) allowance {
 	return allowance{from.Header.Get("Chatgpt-Account-Id"), model}
 }
 
-// spent reports whether OpenAI need not be asked. Codex names reserveModel only while the plan's quota is spent.
+// spent reports whether OpenAI need not be asked. Codex names the reserve only while the plan's quota is spent.
 func (s *spentQuotas) spent(from *exchange.Caller, model, turnID string) bool {
 	quota := s.get(from, model)
-	return model == reserveModel || time.Now().Before(quota.askAgain) || turnID != "" && turnID == quota.turn
+	return model == codexwords.ReserveModel || time.Now().Before(quota.askAgain) || turnID != "" && turnID == quota.turn
 }
 
 func (s *spentQuotas) get(from *exchange.Caller, model string) spentQuota {

@@ -1,20 +1,21 @@
 // Package router answers one question, for HTTP and WebSocket alike: who may serve this request, and in what order.
 // It sends nothing itself. Start at Router.Targets.
 //
-// Codex sends a routed thread's text to GPT unasked in several ways, and each has a file: guard.go for the thread's
-// own turns, and title.go, memory.go and voice.go. quota.go goes the other way, when GPT's quota is spent.
+// Codex sends a routed thread's text to GPT unasked in several ways. consent.go decides which requests may go, from the
+// facts that facts.go gathers. memory.go and voice.go gather those of their own requests, and title.go finds the thread
+// that a title is for. quota.go goes the other way, when GPT's quota is spent.
 package router
 
 import (
 	"cmp"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 	"go.uber.org/zap"
 
 	"codex-adapter/catalog"
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/journal"
 	"codex-adapter/internal/settings"
@@ -27,26 +28,21 @@ type Options struct {
 	Catalog *catalog.Catalog
 	Log     *zap.Logger
 
-	Home        settings.Home // the user's, which holds Codex's config and threads
-	CatalogFile string        // the one that Codex reads
-
-	// IgnoresConfig means that Codex was told not to read the user's config.toml.
-	IgnoresConfig bool
+	Home settings.Home // the user's, which holds Codex's threads
 }
 
 // Router decides where requests go. It is safe for concurrent use.
 type Router struct {
 	Options
-	threads *threads.Threads
-	settled settledThreads
-	prompts recentPrompts
-	quotas  spentQuotas
-	opened  time.Time
+	threads  *threads.Threads
+	openings *openings
+	prompts  recentPrompts
+	quotas   spentQuotas
 }
 
 // Open returns a Router, which the caller must close.
 func Open(o Options) *Router {
-	r := &Router{Options: o, threads: threads.Open(o.Home, o.Catalog.Native), quotas: newSpentQuotas(), opened: time.Now()}
+	r := &Router{Options: o, threads: threads.Open(o.Home, o.Catalog.Native), quotas: newSpentQuotas(), openings: newOpenings(o.Home)}
 	r.threads.OnError = func(err error) { o.Log.Warn("a thread's model is not saved", zap.Error(err)) }
 	return r
 }
@@ -93,15 +89,15 @@ func (r *Router) Targets(x *exchange.Exchange, hasBody bool) ([]Target, error) {
 // choose returns the model that the request is really for. Codex names a GPT model for some work of a routed thread's.
 func (r *Router) choose(x *exchange.Exchange, model string) (chosen string, err error) {
 	switch native := r.Catalog.Native(model); {
-	case x.Meta.Kind == "memory":
+	case x.Meta.Kind == codexwords.KindMemory:
 		return model, r.checkMemory(x) // keeping a thread out is no failed turn, so the journal is not told
 	case !native:
-		r.noteRouted(x.Meta, model)
+		r.noteRouted(x.From, threadMetadata(x.From, x.Meta), model)
 		return model, nil
 	case x.Meta.IsTitle():
 		chosen, err = r.titleModel(x, model)
 	default:
-		chosen, err = r.guard(x, model)
+		chosen, err = r.modelForGPTRequest(x, model)
 	}
 	if err != nil {
 		x.Begin(model, "")
@@ -140,7 +136,7 @@ func (r *Router) otherPath(x *exchange.Exchange) ([]Target, error) {
 			return nil, err
 		}
 	}
-	if model := x.Meta.Model; model != "" && (!r.Catalog.Native(model) || model == reserveModel && r.ownModel(x.Meta) != "") {
+	if model := x.Meta.Model; model != "" && (!r.Catalog.Native(model) || model == codexwords.ReserveModel && r.worksForRoutedThread(x.Meta)) {
 		// A routed thread's image request would name its model, folder and git remotes.
 		x.From.Header.Del(exchange.MetadataHeader)
 		x.From.Header.Del(exchange.HintHeader)
@@ -190,21 +186,24 @@ func providers(ids []string) []Target {
 // MayDialOpenAI takes note of a WebSocket's handshake, and reports whether it may be passed on to OpenAI. A routed
 // thread must not wait for OpenAI, nor tell it of its workspace, and a title or a memory may be a routed thread's.
 func (r *Router) MayDialOpenAI(from *exchange.Caller, s *settings.Settings) bool {
-	meta := exchange.ReadMetadata(from.Header.Get(exchange.MetadataHeader))
-	switch {
-	case meta.IsTitle() || meta.Kind == "memory":
-		return false
-	case meta.Model == "": // a compaction's handshake names none
-		record, damaged := r.threads.Record(meta.Thread)
-		return from.SignedIn() && !damaged && !record.Routed() && record.Refused == ""
-	case !r.Catalog.Native(meta.Model):
-		r.noteRouted(meta, meta.Model)
-		return false
-	case meta.Kind == "prewarm":
-		r.settled.forget(meta.Thread) // Codex has opened it anew, and another adapter may have served it meanwhile
+	meta := threadMetadata(from, exchange.ReadMetadata(from.Header.Get(exchange.MetadataHeader)))
+	if meta.Kind == codexwords.KindPrewarm {
+		r.openings.forget(meta.Thread) // Codex has opened the thread anew
 	}
-	fallsBack := len(s.Native.Fallback) > 0 && r.quotas.spent(from, meta.Model, meta.Turn)
-	return !r.judge(from, meta, meta.Model, nil).keep && from.SignedIn() && !fallsBack
+	switch {
+	case meta.IsTitle() || meta.Kind == codexwords.KindMemory:
+		return false
+	case meta.Model != "" && !r.Catalog.Native(meta.Model): // a compaction's handshake names no model
+		r.openings.noteRouted(from, meta, meta.Model)
+		return false
+	}
+	// Even a routed thread that has consent is not dialled yet. If OpenAI refused the socket, Codex would go on over
+	// HTTP, where nothing shows that the thread is still the same opening.
+	request := gptRequest{from: from, meta: meta, model: meta.Model}
+	found := r.gather(request)
+	r.noteEvidence(request, found)
+	fallsBack := meta.Model != "" && len(s.Native.Fallback) > 0 && r.quotas.spent(from, meta.Model, meta.Turn)
+	return !found.private && from.SignedIn() && !fallsBack
 }
 
 // Route returns a provider's target in full, if this caller may use it. It may wait for a server to load the model,

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/threads"
 	"codex-adapter/internal/turn"
@@ -48,14 +49,14 @@ func (r *Router) NoteGPTMessage(x *exchange.Exchange, text string) {
 // lastUserText finds the last message that the user typed. It searches backwards, because reading the whole
 // history would delay a GPT turn. Unescaped quotes cannot be inside a string, so text cannot mislead the search.
 func lastUserText(body []byte) turn.Text {
-	label := max(bytes.LastIndex(body, []byte(`"user.text"`)), 0)
+	label := max(bytes.LastIndex(body, []byte(`"`+codexwords.LabelUserText+`"`)), 0)
 	start := bytes.LastIndex(body[:label], []byte(`{"type":"message"`))
 	if start < 0 {
 		return nil
 	}
 	message, _ := turn.ReadItem(body[start:]) // what cannot be read matches no title, which is safe
 	for _, part := range message.Parts {
-		isImageTag := bytes.HasPrefix(part.Text, []byte("<image")) || string(part.Text) == "</image>"
+		isImageTag := bytes.HasPrefix(part.Text, []byte(codexwords.TagImage)) || string(part.Text) == codexwords.TagImageEnd
 		if part.Type == turn.PartText && !isImageTag {
 			return part.Text
 		}
@@ -63,22 +64,19 @@ func lastUserText(body []byte) turn.Text {
 	return nil
 }
 
-// requestMarker ends what an editor puts in front of a prompt. Codex leaves that out when it quotes the prompt.
-const requestMarker = "## My request for Codex:"
-
 // typedText returns the start of the last prompt.
 func typedText(body []byte) string {
 	text := lastUserText(body)
-	if i := bytes.LastIndex(text, []byte(requestMarker)); i >= 0 {
-		text = text[i+len(requestMarker):]
+	if i := bytes.LastIndex(text, []byte(codexwords.EditorRequest)); i >= 0 {
+		text = text[i+len(codexwords.EditorRequest):]
 	}
 	return quotable(text.Head(len(`\u0000`) * keptPromptSize).String())
 }
 
 // quotablePrompt is quotable for a prompt as it was typed.
 func quotablePrompt(text string) string {
-	if i := strings.LastIndex(text, requestMarker); i >= 0 {
-		text = text[i+len(requestMarker):]
+	if i := strings.LastIndex(text, codexwords.EditorRequest); i >= 0 {
+		text = text[i+len(codexwords.EditorRequest):]
 	}
 	return quotable(text)
 }
@@ -131,9 +129,9 @@ func (r *Router) matchOnDisk(quoted quotation) *recentPrompt {
 		if err != nil {
 			continue
 		}
-		if standing := r.threads.Standing(file.Thread, ""); standing.Routed {
+		if privacy := r.threads.Privacy(file.Thread, ""); privacy.Routed() {
 			for i := range prompts {
-				prompts[i].routed = cmp.Or(standing.Model, unknownModel)
+				prompts[i].routed = cmp.Or(privacy.Model, unknownModel)
 			}
 		}
 		stored.prompts = append(stored.prompts, prompts...)

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"bytes"
 	"cmp"
 	"net/http"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/threads"
 )
@@ -22,19 +24,23 @@ import (
 //
 //	User asks:
 //	- /home/ada/engine: Fix the parser
-const recentWork = "\n## Recent Work\n"
-
-const threadHeader = "Thread-Id"
+const recentWork = "\n" + codexwords.VoiceRecentWork + "\n"
 
 // checkVoice refuses voice in a routed thread, and takes other routed threads out of a call that may go ahead.
 func (r *Router) checkVoice(x *exchange.Exchange) (err error) {
-	id := cmp.Or(x.From.Header.Get(threadHeader), x.Meta.Thread)
-	// Only the record knows of a thread that is open on a routed model and has had no turn, or of a fork without a file.
-	record, _ := r.threads.Record(id)
-	standing := r.threads.Standing(id, "")
-	if !record.Allowed && (record.Routed() || standing.Routed && !standing.Allowed || standing.Unknown && record.Refused != "") {
+	id := cmp.Or(x.From.Header.Get(codexwords.HeaderThread), x.Meta.Thread)
+	privacy := r.threads.Privacy(id, "")
+	if privacy.Owner == threads.Unknown {
+		// The thread has no session file, or no turn yet. Unless this process knows it as GPT's, nothing of it may go.
+		open := r.openings.last(id)
+		quoted := x.Voice != nil && bytes.Contains(x.Voice.Session, []byte(codexwords.VoiceCurrentThread))
+		if open.routed != "" || quoted && open.gpt == "" {
+			privacy = threads.Privacy{Owner: threads.Routed, Model: open.routed}
+		}
+	}
+	if decide(facts{work: workVoice, private: privacy.Routed(), allowed: privacy.Allowed}) == refuse {
 		return exchange.Refusal(http.StatusBadRequest, `Voice is served by OpenAI and would send it this thread, which uses %s. `+
-			`To allow that, run "codex-adapter threads allow-gpt %s"`, cmp.Or(record.Model, standing.Model, "a routed model"), id)
+			`To allow that, run "codex-adapter threads allow-gpt %s"`, cmp.Or(privacy.Model, "a routed model"), printableID(id))
 	}
 	if x.Voice != nil {
 		x.Voice.Session, err = r.VoiceSession(x.Voice.Session)
@@ -45,8 +51,9 @@ func (r *Router) checkVoice(x *exchange.Exchange) (err error) {
 // VoiceMayGoOn reports whether a call's thread is still one that OpenAI may hear. The user may switch to a routed
 // model during a call, and Codex would then pass that model's answers on.
 func (r *Router) VoiceMayGoOn(from *exchange.Caller) bool {
-	record, _ := r.threads.Record(from.Header.Get(threadHeader))
-	return !record.Routed() || record.Allowed
+	record, routed := r.threads.RoutedRecord(from.Header.Get(codexwords.HeaderThread))
+	// What a thread inherited was judged when the call began.
+	return decide(facts{work: workVoice, private: routed && !record.Inherited, allowed: record.Allowed}) != refuse
 }
 
 // VoiceSession returns a voice session, or a frame that holds one, without the prompts and folders of routed threads.
@@ -73,7 +80,7 @@ func (r *Router) withoutRoutedWork(instructions string) string {
 		return instructions
 	}
 	section, after := instructions[start+len(recentWork):], ""
-	for _, end := range []string{"\n## ", "\n</startup_context>"} {
+	for _, end := range []string{"\n## ", "\n" + codexwords.VoiceContextEnd} {
 		if i := strings.Index(section, end); i >= 0 {
 			section, after = section[:i], section[i:]+after
 		}
@@ -83,7 +90,7 @@ func (r *Router) withoutRoutedWork(instructions string) string {
 		heading, _, _ := strings.Cut(group, "\n")
 		asks := slices.DeleteFunc(strings.Split(group, "\n"), func(line string) bool { return !isAmong(line, known) })
 		if len(asks) > 0 { // its counts and its branch may be a routed thread's
-			kept.WriteString("### " + heading + "\nUser asks:\n" + strings.Join(asks, "\n") + "\n\n")
+			kept.WriteString("### " + heading + "\n" + codexwords.VoiceUserAsks + "\n" + strings.Join(asks, "\n") + "\n\n")
 		}
 	}
 	if kept.Len() == 0 {
@@ -110,7 +117,7 @@ func (r *Router) recentGPTPrompts() (lines []string, allGPT bool) {
 		if dir, prompt, ok := r.threads.FirstGPTPrompt(file); ok {
 			lines = append(lines, "- "+dir+": "+strings.Join(strings.Fields(quotablePrompt(prompt)), " "))
 		} else if allGPT { // forks and sub-agents have no first prompt of their own
-			allGPT = !r.threads.EverRouted(file.Thread)
+			allGPT = r.threads.NeverRouted(file.Thread)
 		}
 	}
 	return lines, allGPT

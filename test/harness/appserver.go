@@ -113,6 +113,12 @@ func (a *AppServer) Resume(id, model string) *Thread {
 	return a.open("thread/resume", Params{"threadId": id}, model)
 }
 
+// ResumeWith opens a thread from disk, with overrides of Codex's configuration.
+func (a *AppServer) ResumeWith(id string, config Params) *Thread {
+	a.t.Helper()
+	return a.open("thread/resume", Params{"threadId": id, "config": config}, "")
+}
+
 // Fork copies a thread into a new one. An empty model means the default.
 func (a *AppServer) Fork(id, model string) *Thread {
 	a.t.Helper()

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -30,19 +30,25 @@ func twoSides(t *testing.T) *harness.World {
 	return w
 }
 
-var allowCommand = regexp.MustCompile(`"codex-adapter (threads allow-gpt [0-9a-f-]{36})"`)
+const keptFromOpenAI = "sent nothing to OpenAI"
 
-// wantKept checks a refusal, and returns the arguments of the command that it offers.
-func wantKept(t *testing.T, turn harness.Turn) []string {
+// wantKept checks a refusal, and returns the id of its thread.
+func wantKept(t *testing.T, turn harness.Turn) string {
 	t.Helper()
-	offered := allowCommand.FindStringSubmatch(turn.WantFailure(`"-m ` + fake.Alias + `"`).Error)
-	if offered == nil {
-		t.Fatalf("the refusal offers no allow-gpt: %s", turn.Error)
-	}
-	return strings.Fields(offered[1])
+	wantIn(t, "the refusal", turn.WantFailure(keptFromOpenAI).Error, `"-m `+fake.Alias+`"`, `reply "use GPT"`)
+	return turn.Thread
 }
 
-func TestResumeOnTheDefaultGPTNeedsConsent(t *testing.T) {
+// wantRefusedPromptAnswered checks that GPT's last request ends with a refused prompt, "use GPT", and what that means.
+func wantRefusedPromptAnswered(t *testing.T, w *harness.World, prompt string) {
+	t.Helper()
+	turns := slices.DeleteFunc(w.ChatGPT.Turns(), func(r *fake.Request) bool { return r.Get("text.format").Exists() }) // titles
+	last := turns[len(turns)-1]
+	_, after, _ := strings.Cut(last.Text(), prompt)
+	wantIn(t, "what follows the refused prompt", strings.ToLower(after), "use gpt", "carry it out now")
+}
+
+func TestResumeOnGPTNeedsConsent(t *testing.T) {
 	w := twoSides(t)
 	adapter := w.Up()
 	thread := w.Exec("-m", fake.Alias, privatePrompt).Want(routedAnswer).Thread
@@ -50,21 +56,54 @@ func TestResumeOnTheDefaultGPTNeedsConsent(t *testing.T) {
 	wantCompleted(t, w.Exec("resume", thread, "-m", fake.Alias, "Go on."), routedAnswer)
 	adapter.Kill()
 	w.Start()
-	allow := wantKept(t, w.Exec("resume", thread, "Go on."))
+	wantKept(t, w.Exec("resume", thread, "-m", otherGPT, "Go on."))
 	// Codex now takes the thread for GPT's, and opens it there in every front end.
 	server := w.AppServer()
 	wantKept(t, server.Resume(thread, "").Ask("Go on."))
 	server.Close()
 	wantUnseen(t, "OpenAI", w.ChatGPT.Server, privatePrompt, "Go on.", thread)
-	list := w.MustRun("threads").Stdout
-	wantIn(t, "the list", list, thread, fake.Alias, "COST")
+	list := w.MustRun("threads", "--json").Stdout
+	wantIn(t, "the list", list, thread, fake.Alias)
 	wantNotIn(t, "the list", list, "gpt-")
 
-	w.MustRun(allow...)
+	w.MustRun("threads", "allow-gpt", thread)
 	wantCompleted(t, w.Exec("resume", thread, "Go on."), gptAnswer)
 	wantCompleted(t, w.Exec("resume", thread, "-m", fake.Alias, "Another secret."), routedAnswer)
 	wantKept(t, w.Exec("resume", thread, "Go on."))
 	wantUnseen(t, "OpenAI", w.ChatGPT.Server, "Another secret")
+}
+
+func TestReplyingUseGPTHandsAThreadOver(t *testing.T) {
+	const refused = "A refused prompt."
+	for name, reply := range map[string]func(t *testing.T, w *harness.World, thread string){
+		"exec": func(t *testing.T, w *harness.World, thread string) {
+			refusal := w.Exec("fork", thread, refused)
+			fork := wantKept(t, refusal)
+			wantIn(t, "the refusal", refusal.Error, "codex exec resume "+fork+` "use GPT"`)
+			wantCompleted(t, w.Exec("resume", fork, "use GPT"), gptAnswer)
+		},
+		"app-server": func(t *testing.T, w *harness.World, thread string) {
+			fork := w.AppServer().Fork(thread, "")
+			wantKept(t, fork.Ask(refused))
+			wantCompleted(t, fork.Ask("USE gpt"), gptAnswer)
+		},
+		"TUI": func(_ *testing.T, w *harness.World, thread string) {
+			ui := w.TUI("fork", thread)
+			ui.Submit(refused)
+			ui.WaitFor(keptFromOpenAI)
+			ui.Submit("use GPT")
+			ui.WaitFor(gptAnswer)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := twoSides(t)
+			w.Up()
+			thread := w.Exec("-m", fake.Alias, privatePrompt).Thread
+			reply(t, w, thread)
+			wantRefusedPromptAnswered(t, w, refused)
+			wantKept(t, w.Exec("resume", thread, "Go on.")) // only the fork was handed over
+		})
+	}
 }
 
 func TestForksOfARoutedThreadNeedConsent(t *testing.T) {
@@ -79,28 +118,36 @@ func TestForksOfARoutedThreadNeedConsent(t *testing.T) {
 	wantKept(t, server.ForkUnsaved(fork.ID).Ask("Go on."))
 	server.Close()
 	wantKept(t, w.Exec("resume", fork.ID, "Go on."))
-	allow := wantKept(t, w.Exec("fork", thread.ID, "Go on."))
+	wantKept(t, w.Exec("fork", thread.ID, "Go on."))
 	wantUnseen(t, "OpenAI", w.ChatGPT.Server, privatePrompt, "Go on.", thread.ID)
 
-	w.MustRun(allow...)
+	w.MustRun("threads", "allow-gpt", thread.ID)
 	wantCompleted(t, w.Exec("fork", thread.ID, "Go on."), gptAnswer)
 }
 
-func TestChoosingGPTNeedsNoConsent(t *testing.T) {
+func TestSwitchingAnOpenThreadNeedsNothingMore(t *testing.T) {
 	w := twoSides(t)
 	adapter := w.Up()
-	named := w.Exec("-m", fake.Alias, privatePrompt).Thread
-	wantCompleted(t, w.Exec("resume", named, "-m", otherGPT, "Go on."), gptAnswer)
-	wantCompleted(t, w.Exec("resume", named, "Go on."), gptAnswer)
-
-	picked := w.Exec("-m", fake.Alias, privatePrompt).Thread
 	server := w.AppServer()
-	thread := server.Resume(picked, "")
-	thread.Ask("Go on.").Want(routedAnswer)
+	switchToGPT := func(thread *harness.Thread) {
+		t.Helper()
+		_, thread.Model = server.Models()
+		wantCompleted(t, thread.Ask("Go on."), gptAnswer)
+	}
+	resumed := func() *harness.Thread { return server.Resume(w.Exec("-m", fake.Alias, privatePrompt).Thread, "") }
+
+	switchToGPT(resumed())
+
+	failed := resumed() // Codex drops its socket after a failure
+	w.Runtime.Reply(fake.HTTPError(http.StatusBadRequest, `{"error":{"message":"Out of order."}}`))
+	failed.Ask("Go on.").WantFailure("Out of order")
+	switchToGPT(failed)
+
+	begunHere := server.Thread(fake.Alias)
+	begunHere.Ask(privatePrompt).Want(routedAnswer)
 	adapter.Kill()
 	w.Start()
-	_, thread.Model = server.Models()
-	wantCompleted(t, thread.Ask("Go on."), gptAnswer)
+	switchToGPT(begunHere)
 
 	// A fork has none of what its parent did later.
 	parent := server.Thread("")
@@ -111,22 +158,6 @@ func TestChoosingGPTNeedsNoConsent(t *testing.T) {
 	server.Close()
 	wantCompleted(t, w.Exec("resume", fork.ID, "Go on."), gptAnswer)
 	wantUnseen(t, "OpenAI", w.ChatGPT.Server, "Another secret")
-}
-
-func TestTheDefaultGPTIsWhatCodexWouldTake(t *testing.T) {
-	for name, configure := range map[string]func(*harness.World){
-		"config.toml": func(w *harness.World) { w.Configure(fmt.Sprintf("model = '%s' # mine", otherGPT)) },
-		"project":     func(w *harness.World) { w.Write(".codex/config.toml", fmt.Sprintf("\ufeffmodel = %q\r\n", otherGPT)) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := twoSides(t)
-			configure(w)
-			w.Up()
-			thread := w.Exec("-m", fake.Alias, privatePrompt).Thread
-			wantIn(t, "the refusal", w.Exec("resume", thread, "Go on.").WantFailure("allow-gpt").Error, otherGPT)
-			wantUnseen(t, "OpenAI", w.ChatGPT.Server, privatePrompt)
-		})
-	}
 }
 
 // A thread has no record if 0.2.0 made it, if a thousand newer ones have pushed it out, or if the disk is at fault.
@@ -147,9 +178,9 @@ func TestSessionFilesStandInForTheRecords(t *testing.T) {
 func TestRunKeepsARoutedThreadFromGPT(t *testing.T) {
 	w := twoSides(t)
 	thread := startRun(t, w, "", "-m", fake.Alias, privatePrompt).Turn().Want(routedAnswer).Thread
-	allow := wantKept(t, startRun(t, w, "", "resume", thread, "Go on.").Turn())
+	wantKept(t, startRun(t, w, "", "resume", thread, "Go on.").Turn())
 	wantUnseen(t, "OpenAI", w.ChatGPT.Server, privatePrompt, thread)
-	w.MustRun(allow...)
+	w.MustRun("threads", "allow-gpt", thread)
 	wantCompleted(t, startRun(t, w, "", "resume", thread, "Go on.").Turn(), gptAnswer)
 }
 

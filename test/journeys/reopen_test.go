@@ -2,38 +2,15 @@ package journeys
 
 import (
 	"fmt"
-	"net/http"
-	"path/filepath"
+	"os"
 	"strings"
 	"testing"
-
-	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 
 	"codex-adapter/test/fake"
 	"codex-adapter/test/harness"
 )
 
 // These journeys follow the less usual ways in which Codex opens a routed thread on GPT.
-
-func TestAProfilesModelIsADefault(t *testing.T) {
-	w := twoSides(t)
-	w.Write(filepath.Join(string(w.CodexHome), "work.config.toml"), fmt.Sprintf("model = %q\n", otherGPT))
-	w.Up()
-	thread := w.Exec("-p", "work", "-m", fake.Alias, privatePrompt).Thread
-	allow := wantKept(t, w.Exec("-p", "work", "resume", thread, "Go on."))
-	wantUnseen(t, "OpenAI", w.ChatGPT.Server, privatePrompt)
-	w.MustRun(allow...)
-	wantCompleted(t, w.Exec("-p", "work", "resume", thread, "Go on."), gptAnswer)
-}
-
-func TestRunWithoutTheUsersConfigKnowsItsDefault(t *testing.T) {
-	w := twoSides(t)
-	w.Configure(fmt.Sprintf("model = %q", otherGPT))
-	thread := startRun(t, w, "", "-m", fake.Alias, privatePrompt).Turn().Want(routedAnswer).Thread
-	wantKept(t, startRun(t, w, "", "--ignore-user-config", "-c", fmt.Sprintf("chatgpt_base_url=%q", w.ChatGPT.URL+"/backend-api"), "resume", thread, "Go on.").Turn())
-	wantUnseen(t, "OpenAI", w.ChatGPT.Server, privatePrompt)
-}
 
 // After a refusal Codex takes GPT for the thread's last model, and so has GPT compact it on the way back.
 func TestGPTCompactsNoThreadThatWasKeptFromIt(t *testing.T) {
@@ -60,112 +37,124 @@ func TestCompactingOnANewSocketTellsOpenAINothing(t *testing.T) {
 	wantUnseen(t, "OpenAI", w.ChatGPT.Server, privatePrompt, thread.ID)
 }
 
-// pickGPT does what /model does, for the default GPT model.
-func pickGPT(server *harness.AppServer, thread *harness.Thread) {
-	_, thread.Model = server.Models()
-	server.Request("thread/settings/update", harness.Params{"threadId": thread.ID, "model": thread.Model})
-}
-
-func TestAPickedGPTLastsThroughAFork(t *testing.T) {
+// Codex has the model of the refused turn compact the thread, although that is no longer the default.
+func TestAFormerDefaultCompactsNoRefusedThread(t *testing.T) {
 	w := twoSides(t)
 	w.Up()
-	server := w.AppServer()
-	thread := server.Thread(fake.Alias)
-	thread.Ask(privatePrompt)
-	early := server.Fork(thread.ID, "")
-	wantKept(t, early.Ask("Go on."))
-	pickGPT(server, thread)
-	wantKept(t, early.Ask("Go on."))
-	wantKept(t, w.Exec("fork", thread.ID, "Go on."))
-	wantUnseen(t, "OpenAI", w.ChatGPT.Server, privatePrompt)
-	wantCompleted(t, server.Fork(thread.ID, thread.Model).Ask("Go on."), gptAnswer)
-}
-
-func TestAPickedGPTLastsThroughAnEditedPrompt(t *testing.T) {
-	w := twoSides(t)
-	w.Up()
-	server := w.AppServer()
-	edited := func(pick bool) *harness.Thread {
-		thread := server.Thread(fake.Alias)
-		thread.Ask(privatePrompt)
-		events := thread.Ask("A prompt to edit.").Events
-		if pick {
-			pickGPT(server, thread)
-		}
-		server.Request("thread/revert", harness.Params{"threadId": thread.ID, "beforeTurnId": events[len(events)-1].Get("params.turn.id").Str})
-		return thread
-	}
-	unpicked := edited(false)
-	wantCompleted(t, edited(true).Ask("The edited prompt."), gptAnswer)
-	server.Close()
-	wantKept(t, w.Exec("resume", unpicked.ID, "Go on."))
-	wantUnseen(t, "OpenAI", w.ChatGPT.Server, unpicked.ID)
-}
-
-// An older Codex keeps the default that it began with.
-func TestTheDefaultMayChangeUnderARunningCodex(t *testing.T) {
-	w := twoSides(t)
-	const newest = "gpt-newest"
-	adapter := w.Up()
-	server := w.AppServer()
-	_, old := server.Models()
-	entry := gjson.Get(w.Read(w.CodexHome.Catalog()), fmt.Sprintf("models.#(slug==%q)", old)).Raw
-	first, _ := sjson.Set(entry, "slug", newest)
-	first, _ = sjson.Set(first, "priority", -1)
-	w.ChatGPT.Handle("GET /chatgpt/codex/models", func(rw http.ResponseWriter, _ *http.Request) { fmt.Fprintf(rw, `{"models":[%s,%s]}`, first, entry) })
-	thread := server.Thread(fake.Alias)
-	thread.Ask(privatePrompt)
-	fake.Eventually(t, "the picker's file has the new model", func() bool { return strings.Contains(w.Read(w.CodexHome.Catalog()), newest) })
-	adapter.Kill()
-	w.Start()
-	wantKept(t, server.Fork(thread.ID, "").Ask("Go on."))
-	server.Close()
-	wantUnseen(t, "OpenAI", w.ChatGPT.Server, privatePrompt)
-	wantCompleted(t, w.Exec("resume", thread.ID, "-m", old, "Go on."), gptAnswer)
-}
-
-func TestTheDefaultMayChangeWhileTheAdapterIsDown(t *testing.T) {
-	w := twoSides(t)
+	thread := w.Exec("-m", fake.Alias, privatePrompt).Thread
+	wantKept(t, w.Exec("resume", thread, "Go on."))
 	w.Configure(fmt.Sprintf("model = %q", otherGPT))
+	wantKept(t, w.Exec("resume", thread, "Go on."))
+	wantIn(t, "the journal", w.MustRun("requests", "--json").Stdout, `"compaction"`)
+	wantUnseen(t, "OpenAI", w.ChatGPT.Server, privatePrompt)
+	wantCompleted(t, w.Exec("resume", thread, "use GPT"), gptAnswer)
+}
+
+// resumeOnTheDefault resumes a thread as a front end does that states an effort. Codex then drops the thread's model.
+func resumeOnTheDefault(server *harness.AppServer, id string) *harness.Thread {
+	return server.ResumeWith(id, harness.Params{"model_reasoning_effort": "medium"})
+}
+
+// whileDown opens a thread while the adapter is down, so that it never sees the prewarm.
+func whileDown(server *harness.AppServer, open func() *harness.Thread) *harness.Thread {
+	const failure = "failed to connect"
+	before := strings.Count(server.Stderr(), failure)
+	thread := open()
+	server.Until("the prewarm has failed", func() bool { return strings.Count(server.Stderr(), failure) > before })
+	return thread
+}
+
+func TestAThreadThatIsOpenedWhileTheAdapterIsDownStaysRouted(t *testing.T) {
+	w := twoSides(t)
 	adapter := w.Up()
-	thread := w.Exec("-m", fake.Alias, privatePrompt).Thread
-	adapter.Kill()
+	id := w.Exec("-m", fake.Alias, privatePrompt).Thread
 	server := w.AppServer()
-	fork := server.Fork(thread, "")
-	server.Until("the prewarm has failed", func() bool { return strings.Contains(server.Stderr(), "failed to connect") })
-	w.Write(w.CodexHome.Config(), strings.Replace(w.Read(w.CodexHome.Config()), otherGPT, fake.Alias, 1))
+	server.Resume(id, "").Ask("Go on.").Want(routedAnswer)
+	server.Close()
+	adapter.Kill()
+	server = w.AppServer()
+	thread := whileDown(server, func() *harness.Thread { return resumeOnTheDefault(server, id) })
 	w.Start()
-	wantKept(t, fork.Ask("Go on."))
+	wantKept(t, thread.Ask("Go on."))
 	wantUnseen(t, "OpenAI", w.ChatGPT.Server, privatePrompt)
 }
 
-func TestAnUnsavedForkTakesTheDefaultOfItsOwnFolder(t *testing.T) {
+func TestARefusedThreadStaysRoutedWithoutItsRecord(t *testing.T) {
 	w := twoSides(t)
-	project := filepath.Join(w.Home, "R&D notes")
-	w.Write(filepath.Join(project, ".codex", "config.toml"), fmt.Sprintf("model = %q", otherGPT))
-	w.Configure(fmt.Sprintf("[projects.%q]\ntrust_level = 'trusted'", project))
 	w.Up()
 	thread := w.Exec("-m", fake.Alias, privatePrompt).Thread
-	wantKept(t, w.Exec("-C", project, "--ephemeral", "fork", thread, "Go on."))
+	wantKept(t, w.Exec("resume", thread, "Go on."))
+	w.Configure(fmt.Sprintf("model = %q", otherGPT))
+	if err := os.RemoveAll(w.CodexHome.File("threads")); err != nil {
+		t.Fatal(err)
+	}
+	wantKept(t, w.AppServer().Resume(thread, "").Ask("Go on."))
 	wantUnseen(t, "OpenAI", w.ChatGPT.Server, privatePrompt)
 }
 
-func TestPickingAnotherGPTAfterARefusalIsAChoice(t *testing.T) {
+// Editing a prompt opens the thread anew, and no request shows who chose the model on which that happens.
+func TestAnEditedPromptKeepsAThreadRouted(t *testing.T) {
 	w := twoSides(t)
 	w.Up()
-	thread := w.Exec("-m", fake.Alias, privatePrompt).Thread
-	ui := w.TUI("fork", thread)
-	ui.Submit("Go on.")
-	ui.WaitFor("allow-gpt")
-	wantUnseen(t, "OpenAI", w.ChatGPT.Server, privatePrompt)
-	ui.Submit("/model")
-	ui.WaitFor("Select Model")
-	ui.Press("Down", "Enter")
-	ui.WaitFor("Select Reasoning")
+	server := w.AppServer()
+	thread := server.Thread(fake.Alias)
+	thread.Ask(privatePrompt)
+	events := thread.Ask("A prompt to edit.").Events
+	server.Request("thread/revert", harness.Params{"threadId": thread.ID, "beforeTurnId": events[len(events)-1].Get("params.turn.id").Str})
+	server.Close()
+	wantKept(t, w.Exec("resume", thread.ID, "Go on."))
+	wantUnseen(t, "OpenAI", w.ChatGPT.Server, thread.ID)
+}
+
+// implementInAFreshThread has a thread's model write a plan, and then picks "clear context and implement".
+func implementInAFreshThread(t *testing.T, w *harness.World, author *fake.Server, thread string) *harness.TUI {
+	ui := w.TUI("resume", thread)
+	ui.Submit("/plan")
+	ui.WaitFor("Plan mode")
+	author.Reply(fake.Text("<proposed_plan>\n# A plan\n\n- Count the \"otters\".\n</proposed_plan>"))
+	ui.Submit("Make a plan.")
+	ui.WaitFor("clear context and implement")
+	ui.Press("Down")
+	ui.WaitFor("› 2.")
 	ui.Press("Enter")
-	fake.Eventually(t, "the pick is the default", func() bool { return strings.Contains(w.Read(w.CodexHome.Config()), `model = "gpt-`) })
+	fake.Eventually(t, "the fresh thread begins", func() bool { return !strings.Contains(ui.Screen(), "Make a plan.") })
+	return ui
+}
+
+func TestARoutedPlanNeedsConsentInItsFreshThread(t *testing.T) {
+	w := twoSides(t)
+	adapter := w.Up()
+	ui := implementInAFreshThread(t, w, w.Runtime.Server, w.Exec("-m", fake.Alias, privatePrompt).Thread)
+	ui.WaitFor("This thread uses " + fake.Alias)
+
+	adapter.Kill()
+	if err := os.RemoveAll(w.CodexHome.File("threads")); err != nil {
+		t.Fatal(err)
+	}
+	w.Start()
 	ui.Submit("Try again.")
+	fake.Eventually(t, "the second refusal", func() bool { return strings.Count(ui.Screen(), keptFromOpenAI) == 2 })
+	wantUnseen(t, "OpenAI", w.ChatGPT.Server, "approved-plan.md", "otters")
+
+	ui.Submit("use GPT")
 	ui.WaitFor(gptAnswer)
+	wantRefusedPromptAnswered(t, w, "Try again.")
+}
+
+func TestGPTsOwnPlanNeedsNoConsent(t *testing.T) {
+	w := twoSides(t)
+	w.Up()
+	w.Exec("-m", fake.Alias, privatePrompt)
+	ui := implementInAFreshThread(t, w, w.ChatGPT.Server, w.Exec("A question for GPT.").Thread)
+	ui.WaitFor(gptAnswer)
+}
+
+func TestAnUnsavedForkNeedsConsent(t *testing.T) {
+	w := twoSides(t)
+	w.Up()
+	thread := w.Exec("-m", fake.Alias, privatePrompt).Thread
+	wantKept(t, w.Exec("--ephemeral", "fork", thread, "Go on."))
+	wantUnseen(t, "OpenAI", w.ChatGPT.Server, privatePrompt)
 }
 
 // The prompt may have been meant for a routed model, so it stays private too.
@@ -174,7 +163,7 @@ func TestAMistypedModelKeepsItsPromptFromGPT(t *testing.T) {
 	w.Up()
 	thread := w.Exec("A question for GPT.").Thread
 	w.Exec("resume", thread, "-m", "olama/qwen3", privatePrompt).WantFailure("no model is called")
-	wantIn(t, "the refusal", w.Exec("resume", thread, "Go on.").WantFailure("allow-gpt "+thread).Error, "No provider has that model")
+	wantIn(t, "the refusal", w.Exec("resume", thread, "Go on.").WantFailure("use GPT").Error, "which no provider has now")
 	wantUnseen(t, "OpenAI", w.ChatGPT.Server, privatePrompt)
 }
 

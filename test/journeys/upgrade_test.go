@@ -63,7 +63,7 @@ func TestUpgradeFromTheLastReleaseLosesNothing(t *testing.T) {
 		t.Errorf("the settings became:\n%s", got)
 	}
 
-	w.Exec("resume", thread.ID, "Go on.").WantFailure("allow-gpt")
+	w.Exec("resume", thread.ID, "Go on.").WantFailure(keptFromOpenAI)
 	wantCompleted(t, w.Exec("resume", native.ID, "Go on."), gptAnswer)
 	wantUnseen(t, "OpenAI", w.ChatGPT.Server, privatePrompt, "An old summary.")
 	wantCompleted(t, w.Exec("-m", labModel, "resume", thread.ID, "Go on."), routedAnswer)

@@ -3,6 +3,7 @@ package journeys
 import (
 	"codex-adapter/internal/codexwords"
 	"codex-adapter/test/fake"
+	"strings"
 )
 
 // wordScenes has one line for each word of package codexwords, under a scene in which Codex writes that word.
@@ -203,7 +204,18 @@ var wordScenes = []wordScene{
 		{codexwords.ToolGetGoal, userParts.has().recent()},
 		{codexwords.ToolUpdateGoal, userParts.has()},
 	}},
+	{"a plan in a fresh thread", playClearedContext, []wordCheck{
+		{codexwords.ItemPlan, sessionPayloads(codexwords.LineEvent).at("item.type").is()},
+		{codexwords.HistoryCleared, turnMetadata.at(codexwords.KeyHistory).is().recent()},
+		{codexwords.PlanInFile, userParts.starts().recent()},
+		{codexwords.PlanInPrompt, userParts.matching("(or its newer form) at the start of", func(text, word string) bool {
+			return strings.HasPrefix(text, word) || strings.HasPrefix(text, codexwords.PlanInFile)
+		})},
+		{codexwords.AttachmentsFolder, userParts.hasIn("/%s/").recent()},
+		{codexwords.ApprovedPlan, userParts.hasIn("/%s ").recent()},
+	}},
 	{"voice", playVoice, []wordCheck{
+		{codexwords.VoiceCurrentThread, voiceTexts.hasIn("\n%s\n")},
 		{codexwords.PathVoice, requestPaths.is()},
 		{codexwords.PathLive, requestPaths.is()},
 		{codexwords.VoiceIntent, voiceTexts.has()},
@@ -221,7 +233,6 @@ var wordScenes = []wordScene{
 		{codexwords.ReserveModel, requestBodies.at("model").is()},
 	}},
 	{"the program file", func(*evidence) {}, []wordCheck{
-		{codexwords.ApprovedPlan, inProgram.recent()},
 		{codexwords.RetryDelay, inProgram},
 		{codexwords.StatusEmptyBody, inProgram.recent()},
 		{codexwords.StatusDefault, inProgram},

@@ -145,6 +145,10 @@ func playGoal(e *evidence) {
 	server.Close() // nothing ends the goal
 }
 
+func playClearedContext(e *evidence) {
+	implementInAFreshThread(e.t, e.w, e.w.ChatGPT.Server, e.w.Exec("Go.").Thread).WaitFor(gptAnswer)
+}
+
 func playVoice(e *evidence) {
 	calls := make(chan string, 1)
 	refuse := func(reply http.ResponseWriter, call *http.Request) {
@@ -158,8 +162,10 @@ func playVoice(e *evidence) {
 	call := func(version string, flags ...string) {
 		server := e.w.AppServer(flags...)
 		defer server.Close()
+		thread := server.Thread("")
+		thread.Ask("Go.")
 		server.Request("thread/realtime/start", harness.Params{
-			"threadId": server.Thread("").ID, "outputModality": "audio", "version": version, "transport": harness.Params{"type": "webrtc", "sdp": "v=0\r\n"},
+			"threadId": thread.ID, "outputModality": "audio", "version": version, "transport": harness.Params{"type": "webrtc", "sdp": "v=0\r\n"},
 		})
 		server.Until("OpenAI gets the call", func() bool { return len(calls) > 0 })
 		e.voice = append(e.voice, <-calls)

@@ -42,9 +42,6 @@ type Options struct {
 	// differs only under "run".
 	Shared settings.Home
 
-	// IgnoresConfig means that Codex runs with --ignore-user-config.
-	IgnoresConfig bool
-
 	// Load reads the settings again when the file has changed. Nil means that they never change.
 	Load func() (settings.Settings, error)
 
@@ -84,7 +81,7 @@ func Run(ctx context.Context, o Options) error {
 	defer d.journal.Close()
 	d.dashboard = dashboard.Handler(dashboard.Source{Home: o.Home, Token: d.token, Status: d.status, Journal: d.journal, Settings: d.inEffect})
 	d.proxy = proxy.New(proxy.Options{
-		Home: o.Home, Shared: o.Shared, IgnoresConfig: o.IgnoresConfig, Catalog: d.catalog, Journal: d.journal, Transport: d.network.transport.Load,
+		Home: o.Home, Shared: o.Shared, Catalog: d.catalog, Journal: d.journal, Transport: d.network.transport.Load,
 		Log: o.Log, BridgeLog: cmp.Or[io.Writer](o.BridgeLog, os.Stderr), Local: d.serveLocal,
 		IsCopy: func(other settings.Home) bool { return control.IsCopy(d.Home, other, d.token()) },
 	}, o.Settings)

@@ -127,19 +127,11 @@ func (d *Detacher) release(ctx context.Context, thread *Thread) (tied bool, err 
 		if err := d.rewrite(parts, tied); err != nil {
 			return false, err
 		}
-	} else if !d.records.Standing(thread.ID, "").Routed {
+	} else if !d.records.Privacy(thread.ID, "").Routed() {
 		return false, nil // plain Codex can resume it as it is, and no adapter is keeping it from GPT
 	}
 	thread.Changed = true
-	return tied, d.handOver(thread.ID)
-}
-
-// handOver tells an adapter that still runs to let the thread through.
-func (d *Detacher) handOver(id string) (err error) {
-	d.records.OnError = func(failure error) { err = failure }
-	d.records.Change(id, func(record *threads.Record) { *record = threads.Record{Model: record.Model, Handed: time.Now()} })
-	d.records.Close()
-	return err
+	return tied, d.records.HandOver(thread.ID) // an adapter that still runs then lets it through
 }
 
 // Close ends the Codex that Detach may have started.

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"syscall"
 
 	"go.uber.org/zap"
@@ -85,7 +84,6 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 	go func() {
 		served <- daemon.Run(ctx, daemon.Options{
 			Home: private, Shared: o.Home, Listener: listener, Settings: s, Log: log,
-			IgnoresConfig: slices.Contains(o.Args, "--ignore-user-config"),
 		})
 	}()
 	status, err = invocation.Run(signals)

@@ -1,0 +1,153 @@
+package router
+
+import (
+	"cmp"
+
+	"codex-adapter/internal/codexwords"
+	"codex-adapter/internal/exchange"
+	"codex-adapter/internal/threads"
+)
+
+// gptRequest is a request, or a WebSocket's handshake, that names a GPT model.
+type gptRequest struct {
+	from  *exchange.Caller
+	meta  exchange.Metadata
+	model string
+	body  []byte // nil for a handshake or a prewarm, which hold no history
+}
+
+// findings are the facts about a request, with what is needed to act on the verdict.
+type findings struct {
+	facts
+	ownModel string // the routed model that stands in for GPT, if it is known
+
+	provenGPT  bool // the thread is shown to be GPT's, and not merely without a sign of anything else
+	secondhand bool // the thread is private only because the one that it came from is
+}
+
+// threadMetadata fills in the thread's id from its own header, should the metadata lack it.
+func threadMetadata(from *exchange.Caller, meta exchange.Metadata) exchange.Metadata {
+	meta.Thread = cmp.Or(meta.Thread, from.Header.Get(codexwords.HeaderThread))
+	return meta
+}
+
+func workOf(meta exchange.Metadata) work {
+	switch {
+	case meta.Source == codexwords.SourceReviewer:
+		return workReview
+	case meta.Kind == codexwords.KindTurn || meta.Kind == "":
+		return workTurn
+	case meta.Kind == codexwords.KindPrewarm:
+		return workPrewarm
+	case meta.Kind == codexwords.KindCompaction:
+		return workCompaction
+	}
+	return workOther
+}
+
+// statedNew reports whether Codex says that the thread has been open since it began, and is no fork.
+func statedNew(meta exchange.Metadata) bool {
+	return (meta.History == codexwords.HistoryNew || meta.History == codexwords.HistoryCleared) && meta.ForkedFrom == ""
+}
+
+// gather finds the facts about a request. It changes nothing.
+func (r *Router) gather(q gptRequest) findings {
+	f := findings{facts: facts{
+		work:     workOf(q.meta),
+		reserve:  q.model == codexwords.ReserveModel,
+		usersOwn: q.meta.Parent == "" && (q.meta.Source == "" || q.meta.Source == codexwords.SourceUser),
+	}}
+	if f.work == workReview {
+		return r.gatherForReview(q, f)
+	}
+	open := r.openings.current(q.from, q.meta)
+	if open.gpt != "" && (!f.reserve || open.gpt == q.model && open.routed == "") {
+		return f // the later requests of a GPT thread need no look at the disk or the history
+	}
+
+	record, recordedRouted := r.threads.RoutedRecord(q.meta.Thread)
+	f.openSinceStart = statedNew(q.meta) && !record.Inherited && !mentionsPlan(q.body)
+	f.seenRouted = open.routed != "" && q.meta.Trigger != codexwords.TriggerExec
+
+	var privacy threads.Privacy
+	switch {
+	case !f.openSinceStart || !f.usersOwn || f.reserve || f.work != workTurn && f.work != workPrewarm:
+		privacy = r.privacyOf(q)
+	case recordedRouted: // the turn goes to GPT whatever the session file says, so a new thread need not wait for that
+		privacy = threads.Privacy{Owner: threads.Routed, Model: record.Model, Allowed: record.Allowed}
+	}
+	if f.reserve && !privacy.Routed() {
+		// Codex may move a thread to the reserve before its routed model has had a turn. A sub-agent follows its parent.
+		parents, parentIsRouted := r.routedNow(q.meta.Parent)
+		if own := cmp.Or(open.routed, privacy.Picked, parents); own != "" || parentIsRouted {
+			privacy = threads.Privacy{Owner: threads.Routed, Model: own}
+		}
+	}
+
+	f.private, f.allowed, f.secondhand = privacy.Routed(), privacy.Allowed, privacy.Secondhand
+	f.provenGPT = privacy.Owner == threads.GPT || !f.private && q.body != nil
+	f.ownModel, f.hasOwnModel = privacy.Model, r.Catalog.Routed(privacy.Model)
+	f.saidUseGPT = f.private && endsInUseGPT(q.body, q.meta.Turn)
+	return f
+}
+
+// privacyOf finds whose history a request holds. The disk decides. Where it knows nothing of the thread itself, the
+// history does, so that losing a record does not open the way to OpenAI.
+func (r *Router) privacyOf(q gptRequest) threads.Privacy {
+	privacy := r.threads.Privacy(q.meta.Thread, q.meta.ForkedFrom)
+	if !privacy.Secondhand || q.body == nil {
+		return privacy
+	}
+	switch history := readHistory(q.body); {
+	case history.last == answeredByGPT:
+		return threads.Privacy{Owner: threads.GPT, Picked: privacy.Picked}
+	case privacy.Owner != threads.Unknown:
+	case history.last == answeredByRouted:
+		privacy.Owner, privacy.Secondhand = threads.Routed, false
+	case history.planPrompt != "":
+		privacy = r.threads.PrivacyOfPlan(history.planPrompt)
+		privacy.Secondhand = true
+	case history.last == answerUnclear && q.meta.Thread != "" && !statedNew(q.meta):
+		privacy.Owner, privacy.Secondhand = threads.Routed, false
+	}
+	return privacy
+}
+
+// gatherForReview finds the facts about an approval review, which quotes the thread that it works for. Codex takes
+// the reviewer from the catalog entry of the model that it believes that thread has, which may be the reserve.
+func (r *Router) gatherForReview(q gptRequest, f findings) findings {
+	f.ownModel, f.private = r.routedNow(q.meta.Parent)
+	if !f.private && r.openings.last(q.meta.Parent).gpt == "" {
+		parent := r.threads.Privacy(q.meta.Parent, "")
+		f.ownModel, f.private = parent.Model, parent.Routed()
+	}
+	for _, route := range r.Catalog.Routes() {
+		if route.ID == f.ownModel {
+			f.namedReviewer = route.Reviewer != "" && route.Reviewer == q.model
+			if r.Catalog.Routed(route.Reviewer) {
+				f.ownModel = route.Reviewer
+			}
+			break
+		}
+	}
+	f.hasOwnModel = r.Catalog.Routed(f.ownModel)
+	return f
+}
+
+// routedNow reports whether a thread that is at work is on a routed model, and on which. It reads no session file.
+func (r *Router) routedNow(thread string) (model string, routed bool) {
+	if open := r.openings.last(thread); open.routed != "" {
+		return open.routed, true
+	}
+	if record, routed := r.threads.RoutedRecord(thread); routed {
+		return record.Model, true
+	}
+	return "", false
+}
+
+// worksForRoutedThread reports whether a request comes from a routed thread, or from a sub-agent of one.
+func (r *Router) worksForRoutedThread(meta exchange.Metadata) bool {
+	_, own := r.routedNow(meta.Thread)
+	_, parents := r.routedNow(meta.Parent)
+	return own || parents
+}
