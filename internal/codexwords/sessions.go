@@ -53,7 +53,6 @@ const (
 // The fields in the payloads of LineTurn and LineUsage.
 const (
 	TurnModel     = "model"
-	TurnDirectory = "cwd"
 	TurnEffort    = "effort"
 	UsageResponse = "response_id"
 )
@@ -63,10 +62,9 @@ const (
 	EventSettings = "thread_settings_applied"
 	Settings      = "thread_settings"
 
-	SettingsModel     = "model"
-	SettingsProvider  = "model_provider_id"
-	SettingsDirectory = "cwd"
-	SettingsEffort    = "reasoning_effort"
+	SettingsModel    = "model"
+	SettingsProvider = "model_provider_id"
+	SettingsEffort   = "reasoning_effort"
 )
 
 // The object Settings repeats the model and its effort at these paths. In older files, the payload of LineTurn does.

@@ -109,7 +109,7 @@ type spentQuota struct {
 }
 
 func allowanceOf(from *exchange.Caller, model string) allowance {
-	return allowance{from.Header.Get("Chatgpt-Account-Id"), model}
+	return allowance{from.Header.Get(codexwords.HeaderAccount), model}
 }
 
 // spent reports whether OpenAI need not be asked. Codex names the reserve only while the plan's quota is spent.
