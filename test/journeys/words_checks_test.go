@@ -8,7 +8,7 @@ import (
 
 // wordScenes has one line for each word of package codexwords, under a scene in which Codex writes that word.
 // The line names a place and how the word stands there. words_test.go has the places, and their methods.
-// End it with .recent() if version.OldestCodex lacks the word.
+// End it with .recent() if version.OldestCodex lacks the word, and with .former() if version.NewestCodex does.
 var wordScenes = []wordScene{
 	{"a routed turn of exec", playRoutedTurn, []wordCheck{
 		{codexwords.PathResponses, requestPaths.is()},
@@ -206,9 +206,7 @@ var wordScenes = []wordScene{
 		{codexwords.ItemPlan, sessionPayloads(codexwords.LineEvent).at("item.type").is()},
 		{codexwords.HistoryCleared, turnMetadata.at(codexwords.KeyHistory).is().recent()},
 		{codexwords.PlanInFile, userParts.starts().recent()},
-		{codexwords.PlanInPrompt, userParts.matching("(or its newer form) at the start of", func(text, word string) bool {
-			return strings.HasPrefix(text, word) || strings.HasPrefix(text, codexwords.PlanInFile)
-		})},
+		{codexwords.PlanInPrompt, userParts.starts().former()},
 		{codexwords.AttachmentsFolder, userParts.hasIn("/%s/").recent()},
 		{codexwords.ApprovedPlan, userParts.hasIn("/%s ").recent()},
 	}},

@@ -59,8 +59,10 @@ type wordCheck struct {
 func (c wordCheck) run(e *evidence) {
 	renamed := c.word[:len(c.word)/2] + "zq" + c.word[len(c.word)/2:]
 	switch found := c.look.finds(e, c.word); {
-	case !found && c.look.isRecent && isOlderCodex(e.w):
+	case !found && c.look.isRecent && version.Compare(codexVersion(e.w), version.NewestCodex) < 0:
 		e.t.Logf("this older Codex does not yet have %q %s", c.word, c.look.where)
+	case !found && c.look.isFormer && version.Compare(codexVersion(e.w), version.OldestCodex) > 0:
+		e.t.Logf("this Codex no longer has %q %s", c.word, c.look.where)
 	case !found:
 		e.t.Errorf("Codex does not have %q %s", c.word, c.look.where)
 	case c.look.finds(e, renamed):
@@ -68,9 +70,8 @@ func (c wordCheck) run(e *evidence) {
 	}
 }
 
-func isOlderCodex(w *harness.World) bool {
-	installed := strings.TrimPrefix(w.RunCodex("--version").Stdout, "codex-cli ")
-	return version.Compare(installed, version.NewestCodex) < 0
+func codexVersion(w *harness.World) string {
+	return strings.TrimPrefix(w.RunCodex("--version").Stdout, "codex-cli ")
 }
 
 // everyWordHasACheck compares names and not values, because several words are spelled alike.
@@ -140,11 +141,18 @@ type look struct {
 	where    string
 	finds    func(e *evidence, word string) bool
 	isRecent bool
+	isFormer bool
 }
 
 // recent marks a word that the oldest tested Codex lacks. Only a Codex that is older than the pinned one may lack it.
 func (l look) recent() look {
 	l.isRecent = true
+	return l
+}
+
+// former marks a word that only older versions write. The oldest tested Codex must have it.
+func (l look) former() look {
+	l.isFormer = true
 	return l
 }
 
