@@ -3,7 +3,6 @@ package journeys
 import (
 	"codex-adapter/internal/codexwords"
 	"codex-adapter/test/fake"
-	"strings"
 )
 
 // wordScenes has one line for each word of package codexwords, under a scene in which Codex writes that word.
