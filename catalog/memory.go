@@ -32,6 +32,9 @@ type memory struct {
 	Native  []string          `json:"native"` // the slugs of OpenAI's list, the default first
 	Models  map[string]record `json:"models"` // by routed id
 
+	// Windows holds, by routed id, the windows that servers have named in refusals.
+	Windows map[string]statedWindow `json:"windows,omitempty"`
+
 	// NativeShown counts the slugs that OpenAI shows in the picker.
 	NativeShown int `json:"native_shown,omitempty"`
 }
@@ -106,6 +109,7 @@ func (c *Catalog) remember(change func(*memory)) {
 	if stored, data := readMemory(c.home); data != nil && !bytes.Equal(data, c.saved) {
 		maps.Copy(c.memory.Models, stored.Models) // another process wrote it
 		c.memory.Version, c.memory.Native, c.memory.NativeShown, c.saved = stored.Version, stored.Native, stored.NativeShown, data
+		c.memory.Windows = stored.Windows
 	}
 	change(&c.memory)
 	if !bytes.Equal(c.memory.encode(), before) {

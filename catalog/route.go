@@ -26,10 +26,11 @@ type Route struct {
 	// Target is Model in the form that a dialect takes, made once so that no turn has to.
 	Target dialect.Target
 
-	windowSetting string      // advice to change the user's own window setting, if that is the one in force
-	fault         *turn.Fault // why it cannot serve
-	gone          bool        // the provider's last list lacked it
-	crowdedOut    bool        // it is hidden because the picker is full
+	windowSetting string       // advice to change the user's own window setting, if that is the one in force
+	stated        statedWindow // the zero value unless Window is from it
+	fault         *turn.Fault  // why it cannot serve
+	gone          bool         // the provider's last list lacked it
+	crowdedOut    bool         // it is hidden because the picker is full
 }
 
 // NewRoute returns the route to a model whose facts are already merged.
@@ -79,6 +80,7 @@ func newTable(home settings.Home, m *memory, s settings.Settings) *table {
 	}
 	for id, known := range m.Models {
 		route := t.routeFor(id, known)
+		m.Windows[id].applyTo(route)
 		t.routes[id] = route
 		if offers(s.Providers[known.Provider], known) && t.configures(known.Provider) {
 			t.offered = append(t.offered, route)

@@ -58,7 +58,7 @@ func (c *Catalog) catchUp(ctx context.Context, last round, login *credentials) r
 	}
 	if login != nil || files != last.files || time.Since(last.at) >= patience {
 		last = round{at: time.Now(), files: files}
-		c.remember(func(*memory) {}) // takes in what a command wrote, or mends the file
+		c.remember((*memory).forgetOldWindows) // this also takes in what a command wrote, or mends the file
 		c.updateNative(ctx, login)
 	}
 	if due := c.dueProviders(); len(due) > 0 {

@@ -20,7 +20,7 @@ const (
 // room is how many tokens the thread may grow to beside its instructions, tools and summary. The user's newest message
 // is served first. What else is kept takes at most half of the rest, so that the model has room to work.
 func Keep(items []turn.Item, room int) *turn.Kept {
-	newest, reserved, newestIsWhole := NewestRequest(items), 0, false
+	newest, reserved, newestIsWhole := newestRequest(items), 0, false
 	if newest >= 0 {
 		// A message that the model has yet to answer is never cut.
 		size := items[newest].Tokens()
@@ -128,8 +128,8 @@ func describesProject(text turn.Text) bool {
 
 func isRequest(item *turn.Item) bool { return item.FromUser() && !isContext(item) }
 
-// NewestRequest returns the position of the user's newest message, or -1.
-func NewestRequest(items []turn.Item) int {
+// newestRequest returns the position of the user's newest message, or -1.
+func newestRequest(items []turn.Item) int {
 	for i := len(items) - 1; i >= 0; i-- {
 		if isRequest(&items[i]) {
 			return i

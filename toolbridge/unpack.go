@@ -10,6 +10,7 @@ import (
 const (
 	shortenedNote = `\n[The rest of this message was left out to make room. Go by the summary, or ask the user for it.]`
 	omittedNote   = `[Some of the user's messages were left out here to make room. Go by the summary, or ask the user for them.]`
+	refusedNote   = `\n[This message was too large for your context window, and was not delivered. The user has been told. Do not act on its opening.]`
 
 	openingSize = 200 // bytes that remain of a message that is shortened
 )
@@ -34,12 +35,12 @@ func Unpack(items []turn.Item) []turn.Item {
 		return items
 	}
 	earlier := moveIntoSteps(slices.Clone(items[:at]), kept.Steps)
-	earlier = shortenRequests(withFirstRequest(earlier, kept.FirstRequest), kept.RequestTokens, NewestRequest(kept.Steps) < 0)
+	earlier = shortenRequests(withFirstRequest(earlier, kept.FirstRequest), kept.RequestTokens, newestRequest(kept.Steps) < 0)
 	return slices.Concat(earlier, items[at:at+1], kept.Steps, items[at+1:])
 }
 
 // moveIntoSteps takes the messages that the kept steps hold out of those that Codex retained, so that the model reads
-// each once, and in its place. Codex's copy is the one used, since it still has its images.
+// each once, and in its place. Codex's copy is the one used, since it still has its images, unless it was refused.
 func moveIntoSteps(earlier, steps []turn.Item) []turn.Item {
 	end := len(earlier)
 	for i := len(steps) - 1; i >= 0; i-- {
@@ -47,12 +48,17 @@ func moveIntoSteps(earlier, steps []turn.Item) []turn.Item {
 		if step.Role != turn.RoleUser && step.Type != turn.ItemAgentMessage {
 			continue
 		}
+		opening, refused := bytes.CutSuffix(words(step), []byte(refusedNote))
+		hasOpening := func(part turn.Part) bool { return bytes.HasPrefix(part.Text, opening) } // Codex may have split the message
 		for j := end - 1; j >= 0; j-- {
-			if retained := &earlier[j]; retained.Type == step.Type && retained.Role == step.Role && bytes.Equal(words(retained), words(step)) {
+			retained := &earlier[j]
+			if retained.Type == step.Type && retained.Role == step.Role && bytes.Equal(words(retained), words(step)) {
 				*step = *retained
-				earlier, end = slices.Delete(earlier, j, j+1), j
-				break
+			} else if !refused || !isRequest(retained) || !slices.ContainsFunc(retained.Parts, hasOpening) {
+				continue
 			}
+			earlier, end = slices.Delete(earlier, j, j+1), j
+			break
 		}
 	}
 	return earlier
@@ -67,7 +73,7 @@ func withFirstRequest(earlier []turn.Item, first turn.Text) []turn.Item {
 	if at < 0 {
 		at = len(earlier)
 	}
-	return slices.Insert(earlier, at, UserNote(first))
+	return slices.Insert(earlier, at, userNote(first))
 }
 
 // shortenRequests fits the user's messages into a number of tokens. The newest comes first, if it is among them, then
@@ -112,7 +118,7 @@ func shortenRequests(items []turn.Item, room int, hasNewest bool) []turn.Item {
 		if !omitted[i] {
 			fitted = append(fitted, item)
 		} else if !noted {
-			fitted, noted = append(fitted, UserNote(turn.Text(omittedNote))), true
+			fitted, noted = append(fitted, userNote(turn.Text(omittedNote))), true
 		}
 	}
 	return fitted
@@ -120,16 +126,24 @@ func shortenRequests(items []turn.Item, room int, hasNewest bool) []turn.Item {
 
 // shorten cuts a message to the start of its words, unless the note that says so would make it longer.
 func shorten(item *turn.Item, size int) {
-	if short := UserNote(slices.Concat(words(item).Head(size), turn.Text(shortenedNote))); short.Tokens() < item.Tokens() {
+	if short := userNote(slices.Concat(words(item).Head(size), turn.Text(shortenedNote))); short.Tokens() < item.Tokens() {
 		*item = short
 	}
 }
 
 func wasShortened(item *turn.Item) bool {
-	return bytes.HasSuffix(words(item), []byte(shortenedNote)) || string(words(item)) == omittedNote
+	text := words(item)
+	return bytes.HasSuffix(text, []byte(shortenedNote)) || bytes.HasSuffix(text, []byte(refusedNote)) || string(text) == omittedNote
 }
 
-// UserNote returns a message in the user's role.
-func UserNote(text turn.Text) turn.Item {
+// RefuseNewestRequest cuts the user's newest message to its opening, with a note that it was too large to deliver.
+func RefuseNewestRequest(items []turn.Item) {
+	if i := newestRequest(items); i >= 0 && !wasShortened(&items[i]) {
+		items[i] = userNote(slices.Concat(words(&items[i]).Head(openingSize), turn.Text(refusedNote)))
+	}
+}
+
+// userNote returns a message in the user's role.
+func userNote(text turn.Text) turn.Item {
 	return turn.Item{Type: turn.ItemMessage, Role: turn.RoleUser, Parts: []turn.Part{{Text: text}}}
 }

@@ -41,7 +41,11 @@ func readError(status int, header http.Header, body []byte) *turn.Fault {
 	if v.fix != "" {
 		message = strings.TrimSuffix(message, ".") + ". " + v.fix
 	}
-	return &turn.Fault{Kind: v.kind, Cause: v.cause, Message: message, RetryAfter: v.wait, Refused: v.refused}
+	fault := &turn.Fault{Kind: v.kind, Cause: v.cause, Message: message, RetryAfter: v.wait, Refused: v.refused}
+	if v.kind == turn.FaultOverflow {
+		fault.Window = number(namedWindow, r.clues())
+	}
+	return fault
 }
 
 // verdict is what an error means.

@@ -16,6 +16,9 @@ type Fault struct {
 
 	// Refused is the one part of the request that the server would not take. It is zero if no part was to blame.
 	Refused Refused
+
+	// Window is the window, in tokens, that the server named when it refused a prompt as too long. Zero means none.
+	Window int
 }
 
 // Faultf returns a Fault with a formatted message.

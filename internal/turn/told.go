@@ -55,6 +55,9 @@ type Memo struct {
 	// StaleReasoning is the id of a model whose provider refuses the reasoning that precedes this memo.
 	StaleReasoning string `json:"stale_reasoning,omitempty"`
 
+	// MessageTooLarge is the id of a model whose window has no room for the user's message that precedes this memo.
+	MessageTooLarge string `json:"message_too_large,omitempty"`
+
 	// Lessons are the guesses that got this thread's requests past the server of the model whose id is Model.
 	Model   string   `json:"model,omitempty"`
 	Lessons []Lesson `json:"lessons,omitempty"`

@@ -77,6 +77,7 @@ func (j *job) beginAttempt() error {
 		a.limitOutput(1)
 		a.queue = nil // a turn must not wait behind it
 	}
+	j.thread.leaveOutRefusedMessages(route.ID)
 	j.thread.disownReasoning(route.ID, j.thread.staleBefore[route.ID])
 	return nil
 }

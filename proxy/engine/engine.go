@@ -25,6 +25,7 @@ import (
 type Catalog interface {
 	Lookup(ctx context.Context, id string) (*catalog.Route, error)
 	Recheck(route *catalog.Route)
+	RememberWindow(route *catalog.Route)
 	DefaultNative() string
 	Instead(route *catalog.Route) string
 }

@@ -67,6 +67,7 @@ func (b *bench) RoundTrip(request *http.Request) (*http.Response, error) {
 func (*bench) Instead(*catalog.Route) string { return "pick another" }
 
 func (*bench) Lookup(context.Context, string) (*catalog.Route, error) { return nil, nil }
+func (*bench) RememberWindow(*catalog.Route)                          {}
 func (*bench) Recheck(*catalog.Route)                                 {}
 func (*bench) DefaultNative() string                                  { return "gpt-6" }
 func (b *bench) Send(event []byte)                                    { b.events = append(b.events, string(event)) }

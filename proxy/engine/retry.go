@@ -43,6 +43,7 @@ var errWindowFull = errors.New("the window is full")
 // giveUp returns the error with which the job ends, when no remedy is left.
 func (j *job) giveUp(err error) error {
 	last := j.noteFailure(err)
+	j.markRefusedMessage()
 	after, ending := decideRetry(retryFacts{
 		failures:   j.failures,
 		before:     j.pastSetbacks(),

@@ -49,7 +49,7 @@ func (j *job) send(prompt *turn.Prompt, emit func(turn.Event)) (outcome turn.Out
 		if exchange.AsFault(err).Cause == turn.CauseWindowBusy {
 			j.engine.lessons.queueFor(route) // for Codex's retry too, where this answer had begun
 		}
-		return outcome, j.hideKey(j.suggestModels(explainOverflow(route, prompt, err)))
+		return outcome, j.hideKey(j.suggestModels(j.explainOverflow(prompt, err)))
 	}
 	j.accept()
 	if err := j.confirmEnding(outcome); err != nil {
@@ -64,7 +64,7 @@ func (j *job) send(prompt *turn.Prompt, emit func(turn.Event)) (outcome turn.Out
 
 func (j *job) exchangeWithProvider(ctx context.Context, giveUp func(error), prompt *turn.Prompt, emit func(turn.Event)) (outcome turn.Outcome, err error) {
 	api := j.attempt.route.Provider.API
-	if err := checkRoom(j.attempt.route, prompt); err != nil {
+	if err := j.checkRoom(prompt); err != nil {
 		return outcome, err
 	}
 	if j.round.server, err = j.attempt.route.Provider.Authorize(ctx); err != nil {

@@ -18,6 +18,8 @@ type thread struct {
 	staleBefore  map[string]int      // for a model, how many items precede its provider's last refusal of reasoning
 	lessons      map[string][]lesson // for a model, the guesses that hold for this thread alone
 
+	tooLargeBefore map[string][]int // for a model, how many items precede each refusal of a message as too large
+
 	imageCount    int
 	omittedImages bool // Codex has left an image out, knowing that the model cannot see
 	visionFailed  bool // an image could not be described, so no other is tried for this request
@@ -73,10 +75,14 @@ func readThread(request *turn.Request) (t *thread, notices []turn.Text) {
 
 func (t *thread) readMemo(memo turn.Memo, position int) {
 	if t.descriptions == nil {
+		t.tooLargeBefore = map[string][]int{}
 		t.descriptions, t.staleBefore, t.lessons = map[string]string{}, map[string]int{}, map[string][]lesson{}
 	}
 	if memo.Image != "" {
 		t.descriptions[memo.Image] = memo.Description
+	}
+	if model := memo.MessageTooLarge; model != "" {
+		t.tooLargeBefore[model] = append(t.tooLargeBefore[model], position)
 	}
 	if memo.StaleReasoning != "" {
 		t.staleBefore[memo.StaleReasoning] = position

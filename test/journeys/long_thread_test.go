@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"codex-adapter/internal/settings"
 	"codex-adapter/test/fake"
 	"codex-adapter/test/harness"
@@ -202,5 +204,104 @@ func TestCompactionAlwaysLeavesRoom(t *testing.T) {
 		if summaries := countSummaries(lab); summaries > messages/3 || len(lab.Turns()) != messages+summaries {
 			t.Errorf("%d messages took %d requests, %d of them for a summary", messages, len(lab.Turns()), summaries)
 		}
+	})
+}
+
+func TestWindowThatTheServerNamesIsRememberedAndUsed(t *testing.T) {
+	const window = 32_768 // the server's list says 200,000
+	withAndWithoutLogin(t, settings.Model{}, func(t *testing.T, w *harness.World, lab *fake.Chat, up func() *harness.Process) {
+		serveWindow(lab, window, readsFiles(w, 30))
+		adapter := up()
+		turn := w.Exec("-m", labModel, "Read on.")
+		wantCompleted(t, turn, "Done.")
+		refused := slices.DeleteFunc(lab.Turns(), func(r *fake.Request) bool { return tokensOf(r) <= window })
+		if summaries := countSummaries(lab); len(refused) != 1 || summaries < 2 || summaries > 4 {
+			t.Errorf("the server refused %d requests, and wrote %d summaries", len(refused), summaries)
+		}
+		wantIn(t, "the turn", fmt.Sprint(turn.Items), "a window of 32768 tokens")
+		if spent := turn.Events[len(turn.Events)-1].Get("usage.input_tokens").Int(); spent > int64(len(lab.Turns())*window) {
+			t.Errorf("Codex counts %d tokens as spent", spent)
+		}
+
+		adapter.Kill()
+		w.Start()
+		codexsWindow := func() int64 {
+			w.MustRun("refresh-catalog")
+			return gjson.Get(w.Read(w.CodexHome.Catalog()), `models.#(slug=="`+labModel+`").context_window`).Int()
+		}
+		if got := codexsWindow(); got != window {
+			t.Errorf("after a restart, Codex is told of a window of %d", got)
+		}
+		w.MustRun("models", "set", labModel, "window=65536")
+		if got := codexsWindow(); got != 65536 {
+			t.Errorf("after the user set a window, Codex is told of %d", got)
+		}
+	})
+}
+
+func TestMessageThatIsTooLargeFailsAloneAndUnpaid(t *testing.T) {
+	const window = 32_768
+	withAndWithoutLogin(t, settings.Model{Window: window}, func(t *testing.T, w *harness.World, lab *fake.Chat, up func() *harness.Process) {
+		serveWindow(lab, window, func(*fake.Request) []fake.Step { return []fake.Step{fake.Text("Read.")} })
+		adapter := up()
+		huge := strings.Repeat("a huge paste ", 15_000)
+		refuse := func(thread *harness.Thread) {
+			t.Helper()
+			before := len(lab.Turns())
+			if turn := thread.Ask(huge).WantFailure("your message is too large"); len(turn.Notices) > 0 || len(lab.Turns()) != before {
+				t.Fatalf("the user saw %q, and the server got %v", turn.Notices, lab.Turns())
+			}
+		}
+		// Codex counts the refused message toward the window, and so begins the next turn with a compaction.
+		server := w.AppServer()
+		thread := server.Thread(labModel)
+		refuse(thread)
+		wantCompleted(t, thread.Ask("The first small one."), "Read.")
+		if text := lastTurn(lab.Server).Text(); strings.Count(text, "was not delivered") != 1 || strings.Contains(text, "to make room") {
+			t.Errorf("the next request is %s", text)
+		}
+		refuse(thread)
+		server.Close()
+		adapter.Kill()
+		w.Start()
+		wantCompleted(t, w.Exec("resume", thread.ID, "-m", labModel, "After a restart."), "Read.")
+		wantIn(t, "the last request", lastTurn(lab.Server).Text(), "The first small one.", "After a restart.")
+		wantUnseen(t, "the server", lab.Server, huge[:1000])
+	})
+}
+
+func TestLargeMessageInAFullThreadIsAnsweredWhole(t *testing.T) {
+	const window = 32_768
+	withAndWithoutLogin(t, settings.Model{Window: window}, func(t *testing.T, w *harness.World, lab *fake.Chat, up func() *harness.Process) {
+		serveWindow(lab, window, readsFiles(w, 8))
+		up()
+		thread := w.AppServer().Thread(labModel)
+		thread.Ask("Read on.").Want("Done.")
+		large := strings.Repeat("a large paste ", 6000) + "The end."
+		wantCompleted(t, thread.Ask(large), "Done.")
+		if last := lastTurn(lab.Server); !strings.HasSuffix(last.Last().Text, large) || countSummaries(lab) != 1 {
+			t.Errorf("the requests were %v", lab.Turns())
+		}
+		wantCompleted(t, thread.Ask("Go on."), "Done.")
+	})
+}
+
+// Codex has the old model compact the thread, which keeps more than the new one has room for.
+func TestSwitchToASmallerWindowFailsNoTurn(t *testing.T) {
+	const window = 24_000
+	withAndWithoutLogin(t, settings.Model{}, func(t *testing.T, w *harness.World, lab *fake.Chat, up func() *harness.Process) {
+		small := fake.NewChat(t)
+		w.EditSettings(func(s *settings.Settings) {
+			s.Providers["other"] = settings.Provider{URL: small.BaseURL(), Dialect: "chat", Key: labKey}
+			s.Models[otherLabModel] = settings.Model{Window: window}
+		})
+		serveWindow(lab, 200_000, readsFiles(w, 45))
+		serveWindow(small, window, func(*fake.Request) []fake.Step { return []fake.Step{fake.Text("Small.")} })
+		up()
+		thread := w.AppServer().Thread(labModel)
+		thread.Ask("Read on.").Want("Done.")
+		thread.Model = otherLabModel
+		wantCompleted(t, thread.Ask("And you?"), "Small.")
+		wantIn(t, "the small model's request", lastTurn(small.Server).Text(), "Read on.", theNotes, "result=45.", "And you?")
 	})
 }
