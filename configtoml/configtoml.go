@@ -6,13 +6,14 @@
 //	stop --direct   Pause
 //	start           Resume
 //	use             SetModel
+//	models workers  SetWorkers, or ClearWorkers
 //	uninstall       Remove
 //	status, doctor  Read
 //
 // The lines sit between two comments, but Codex writes between those and deletes them. So the package owns single
 // keys, and knows them by their values. What they replaced is kept in a receipt in the adapter's folder.
 //
-// Every call that writes holds a lock, changes only our keys and the default model, keeps a backup, and writes nothing
+// Every call that writes holds a lock, changes only our keys and the default models, keeps a backup, and writes nothing
 // if it fails or has nothing to change. Only the config.toml of the given home is ever written.
 package configtoml
 
@@ -45,6 +46,8 @@ type State struct {
 	// Model is Codex's default, or empty.
 	Model string
 
+	Agents Agents
+
 	// NPM means that the npm adapter's block is there. Apply takes it over.
 	NPM bool
 
@@ -72,6 +75,11 @@ type Result struct {
 
 	// Model is the routed default that was lifted, or put back after a pause.
 	Model string
+
+	// Workers is the routed default sub-agent that was lifted. EndsV1 means that multi_agent in settings.toml was set
+	// only for the workers, so the caller now takes it away.
+	Workers string
+	EndsV1  bool
 
 	// RemovedTable means that our provider table is gone, and threads made without a login cannot resume until it is
 	// back. KeptTable means that it stays, unused, because the user added keys to it.

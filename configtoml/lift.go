@@ -21,17 +21,21 @@ func (c *config) pause(routed Routed) error {
 	if c.routedDefault(routed) {
 		c.receipt.Paused.Model, c.receipt.Paused.Effort = c.entry(modelKey).Raw, c.entry(effortKey).Raw
 	}
+	c.pauseWorkers(routed)
 	c.lift(routed)
 	return nil
 }
 
 func (c *config) remove(routed Routed) error {
 	c.afterwards = func(r *receipt) { *r = receipt{} }
-	switch {
-	case c.present():
+	if c.present() {
 		if err := c.takeOver(); err != nil { // the npm adapter may have been set up on top of us
 			return err
 		}
+	}
+	c.endWorkers(routed)
+	switch {
+	case c.present():
 		c.lift(routed)
 	case c.paused():
 		c.result.RemovedTable = c.receipt.Paused.Table && !c.ours(tableURLKey)

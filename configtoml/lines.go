@@ -138,6 +138,7 @@ func (c *config) state(s settings.Settings) (State, error) {
 		LoginFree: c.entry(providerKey).Text() == ProviderID,
 		OwnVoice:  c.entry(VoiceKey).Raw != "" && !c.ours(VoiceKey),
 		Model:     c.entry(modelKey).Text(),
+		Agents:    c.agents(),
 		NPM:       c.result.TookOver, Foreign: c.foreign(c.wanted(s)),
 	}
 	if c.ours(baseURLKey) {
@@ -170,11 +171,15 @@ func (c *config) apply(s settings.Settings, force bool) error {
 		}
 		return errors.New(where + `remove that, or run "codex-adapter setup --force" to replace it until you uninstall`)
 	}
+	resuming := c.paused()
 	if !c.present() {
 		c.receipt.Created = c.old == nil
 		c.adoptDefault()
 	}
 	c.write(wanted)
+	if resuming {
+		c.resumeWorkers()
+	}
 	c.receipt.Voice = wanted[VoiceKey]
 	c.afterwards = func(r *receipt) { r.Paused = nil }
 	if !c.current(s) {

@@ -32,6 +32,8 @@ type receipt struct {
 	// Voice is the address that we gave VoiceKey.
 	Voice string `json:"voice,omitempty"`
 
+	Workers *workersReceipt `json:"workers,omitempty"`
+
 	Paused *pause `json:"paused,omitempty"`
 }
 
@@ -40,6 +42,8 @@ type pause struct {
 	Model  string `json:"model,omitempty"`
 	Effort string `json:"effort,omitempty"`
 	Table  bool   `json:"table,omitempty"`
+
+	Workers map[string]string `json:"workers,omitempty"` // by key
 }
 
 // readReceipt returns an empty receipt if the file is missing or damaged. The only error is a newer format.

@@ -2,6 +2,7 @@ package configtoml
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -61,6 +62,7 @@ func (c *config) rebuildReceipt() {
 		}
 		before.adoptDefault()
 		c.receipt = before.receipt
+		c.rebuildWorkers(before)
 		for _, key := range ownedKeys {
 			if raw := before.entry(key).Raw; raw != c.entry(key).Raw && (c.ours(key) || key == providerKey && c.entry(key).Text() == builtInProvider) {
 				c.receipt.Earlier[key] = raw
@@ -78,6 +80,12 @@ func (r receipt) usable() bool {
 	}
 	if r.Paused != nil {
 		values = append(values, r.Paused.Model, r.Paused.Effort)
+		values = slices.AppendSeq(values, maps.Values(r.Paused.Workers))
+	}
+	if r.Workers != nil {
+		for _, line := range r.Workers.Lines {
+			values = append(values, line.Earlier)
+		}
 	}
 	return r.Version == receiptVersion && !slices.ContainsFunc(values, func(raw string) bool {
 		doc, err := tomledit.Parse("", []byte("v = "+raw))

@@ -90,7 +90,7 @@ func (c *config) verified() ([]byte, error) {
 
 func (c *config) cannotEdit() error {
 	return fmt.Errorf("%s cannot be edited safely, so it is untouched; make sure that %s, %s, %s and %s are plain "+
-		"strings and that model_providers is a table", c.home.Config(), modelKey, baseURLKey, catalogKey, providerKey)
+		"strings and that model_providers and agents are tables", c.home.Config(), modelKey, baseURLKey, catalogKey, providerKey)
 }
 
 // othersKeys renders a file's content without our keys, to compare before and after an edit. It returns text
@@ -105,6 +105,7 @@ func othersKeys(doc *tomledit.Doc) (string, error) {
 			delete(values, key)
 		}
 	}
+	dropWorkerKeys(values)
 	if providers, ok := values["model_providers"].(map[string]any); ok {
 		if delete(providers, ProviderID); len(providers) == 0 {
 			delete(values, "model_providers")

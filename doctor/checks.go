@@ -36,6 +36,7 @@ var checks = []check{
 	{name: "keys", needs: []string{"setup"}, run: (*exam).checkKeys},
 	{name: "providers", needs: []string{"adapter"}, run: (*exam).checkProviders},
 	{name: "models", needs: []string{"setup"}, run: (*exam).checkModels},
+	{name: "sub-agents", needs: []string{"config"}, run: (*exam).checkSubAgents},
 	{name: "proxy", needs: []string{"adapter"}, run: (*exam).checkProxy},
 	{name: "openai", needs: []string{"adapter"}, run: (*exam).checkReach},
 	{name: "cloudflare", needs: []string{"adapter"}, run: (*exam).checkCloudflare},

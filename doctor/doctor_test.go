@@ -232,6 +232,20 @@ func TestEachCauseGivesOneFinding(t *testing.T) {
 		{"failed models: acme/gone", func(w *world) { w.use("acme/gone") }},
 		{"warning models: too small", func(w *world) { w.add(w.Home.Settings(), "[models.'acme/big']\nwindow = 4096\n") }},
 		{"failed models: too small", func(w *world) { w.add(w.Home.Settings(), "[models.'acme/big']\nwindow = 4096\n"); w.use("acme/big") }},
+		{"", func(w *world) { w.add(w.Home.Config(), "agents.default_subagent_model = 'gpt-6'\n") }},
+		{"warning sub-agents: models workers acme/big", func(w *world) { w.add(w.Home.Config(), "agents.default_subagent_model = 'acme/big'\n") }},
+		{"warning sub-agents: acme/gone, is not in", func(w *world) { w.add(w.Home.Config(), "agents.default_subagent_model = 'acme/gone'\n") }},
+		{"warning sub-agents: r.toml:1", func(w *world) {
+			w.add(w.Home.Config(), "[agents.reader]\nconfig_file = 'roles/r.toml'\n")
+			w.write(w.at("roles/r.toml"), "model = 'acme/big'")
+		}},
+		{"warning sub-agents: no effort", func(w *world) {
+			w.write(filepath.Join(w.Dir, ".codex", "agents", "team", "r.toml"), "model = 'acme/big'\nmodel_reasoning_effort = 'max'")
+		}},
+		{"warning sub-agents: features.multi_agent_v2 keeps", func(w *world) {
+			w.write(w.Home.Settings(), strings.Replace(w.read(w.Home.Settings()), "[native]\n", "[native]\nmulti_agent = 'v1'\n", 1))
+			w.add(w.Home.Config(), "features.multi_agent_v2 = true\nagents.default_subagent_model = 'acme/big'\n")
+		}},
 		{"failed proxy: adds 127.0.0.1 to NO_PROXY", func(w *world) {
 			w.Setenv("http_proxy", w.serve(http.NotFoundHandler()).URL)
 			w.Setenv("NO_PROXY", "localhost")

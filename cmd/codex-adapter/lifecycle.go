@@ -165,6 +165,7 @@ func (s session) sayLeftOver(stopped install.Stopped) {
 // sayLifted explains what follows from taking our lines out of config.toml.
 func (s session) sayLifted(config configtoml.Result) {
 	s.sayIf("%s is no longer the default model.", config.Model)
+	s.sayIf("%s is no longer the default sub-agent.", config.Workers)
 	s.sayIf("Your earlier values are back: %s.", strings.Join(config.Restored, ", "))
 	if config.KeptTable {
 		s.say("[model_providers.%s] stays in config.toml, unused, because it holds keys of yours.", configtoml.ProviderID)

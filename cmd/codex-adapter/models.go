@@ -87,6 +87,9 @@ func (s session) adviseAfterRemoval(view install.ModelView) {
 	if id := view.Config.Model; view.Catalog.Routed(id) && !slices.ContainsFunc(view.Models, func(m install.Model) bool { return m.Default }) {
 		s.notes.say("warning: Codex's default model is still %s; %s", id, view.Catalog.Instead(view.Catalog.Known(id)))
 	}
+	if id := view.Config.Agents.Model.Text(); view.Catalog.Routed(id) && !slices.ContainsFunc(view.Models, func(m install.Model) bool { return m.ID == id }) {
+		s.notes.say(`warning: Codex's default sub-agent is still %s; run "codex-adapter models workers" with another id, or with --off`, id)
+	}
 	// Of the warnings, a removal can cause only those about a model that another one's settings name.
 	view.Warnings = slices.DeleteFunc(view.Warnings, func(w catalog.Warning) bool {
 		return !slices.Contains([]string{"unknown-fallback", "unknown-reviewer", "unknown-vision"}, w.Code)
@@ -131,7 +134,7 @@ func modelsCommand() *cobra.Command {
 	cmd.Args = cobra.NoArgs // its error names an unknown subcommand
 	// "provider list" and "alias list" lead people to expect this spelling too.
 	cmd.AddCommand(report(&cobra.Command{Use: "list", Short: "List the routed models", Example: "  codex-adapter models list", Hidden: true}, list))
-	for _, sub := range []*cobra.Command{modelsSearchCommand(), modelsAddCommand(), modelsRemoveCommand(), modelsSetCommand(), modelsFallbackCommand()} {
+	for _, sub := range []*cobra.Command{modelsSearchCommand(), modelsAddCommand(), modelsRemoveCommand(), modelsSetCommand(), modelsFallbackCommand(), modelsWorkersCommand()} {
 		cmd.AddCommand(sub)
 		cmd.Example += "\n" + sub.Example
 	}

@@ -127,6 +127,9 @@ func (in *Installation) Uninstall(ctx context.Context, purge bool) (stopped Stop
 	if stopped.Config, err = configtoml.Remove(in.Home, in.routed()); err != nil {
 		return stopped, err
 	}
+	if stopped.Config.EndsV1 {
+		_ = in.setMultiAgent("") // broken settings must not stop an uninstall
+	}
 	if in.WSL().otherSide {
 		return stopped, errOtherSide
 	}
