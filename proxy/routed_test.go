@@ -77,8 +77,9 @@ func TestBadEscapeIsBlamedOnTheRequest(t *testing.T) {
 func TestLengthStopDeliversNoCall(t *testing.T) {
 	r := newRig(t)
 	r.acme.Reply(fake.Text("So"), fake.Call("shell", `{"cmd":"rm -rf /tmp/bu`), fake.Length())
+	r.acme.Reply(fake.Text("Shorter"), fake.Length())
 	got := r.post(request(routed, "hi", shellTool)).events()
-	if got.last().Get("response.incomplete_details.reason").Str != "max_output_tokens" || len(got.items()) != 1 {
+	if got.last().Get("response.incomplete_details.reason").Str != "max_output_tokens" || got.last().Get(`response.output.#(type=="function_call")`).Exists() {
 		t.Errorf("got %v", got)
 	}
 }
@@ -239,20 +240,16 @@ func TestHostedProviderIsWaitedForThoughItsLocalFallbackIsDown(t *testing.T) {
 	})
 	var dials atomic.Int32
 	r.upstream.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		if address != "acme.test:80" || dials.Add(1) < 30 { // far longer than a first request waits
+		if address != "acme.test:80" || dials.Add(1) < 30 {
 			return nil, &net.OpError{Op: "dial", Err: errors.New("network is unreachable")}
 		}
 		return new(net.Dialer).DialContext(ctx, network, strings.TrimPrefix(r.acme.URL, "http://"))
 	}
 	const metadata = `{"turn_id":"turn-1"}`
-	r.post(request(routed, "hi"), exchange.MetadataHeader, metadata).events().wantFailure(t, "server_error", "waiting for the network")
 	r.acme.Reply(fake.Text("Back."))
 	r.post(request(routed, "hi"), exchange.MetadataHeader, metadata).events().wantText(t, "Back.")
-	for _, record := range r.records(2) {
-		answered := record.Outcome == journal.Completed
-		if len(record.Attempts) > 2 || (record.Requests == 1) != answered || answered && (record.LastModel() != routed || record.Provider != "acme") {
-			t.Errorf("recorded %+v", record)
-		}
+	if record := r.records(1)[0]; len(record.Attempts) > 2 || record.Requests != 1 || record.LastModel() != routed || record.Provider != "acme" {
+		t.Errorf("recorded %+v", record)
 	}
 }
 

@@ -64,6 +64,7 @@ const negativeRoom = `max_tokens must be at least 1, got (-|0)`
 
 // requestWordings are the errors that concern the request as a whole. They are tried in order.
 var requestWordings = []wording{
+	{anyOf(`unavailable_error.{0,5} loading model`), verdict{kind: turn.FaultPassing, cause: turn.CauseLoading}}, // llama.cpp, as it starts
 	// llama.cpp says this when the requests in its slots do not fit together. It has other words for one that is too long.
 	{anyOf(`context size has been exceeded`, `failed to find (free space|a memory slot)`), verdict{
 		kind: turn.FaultPassing, cause: turn.CauseWindowBusy,

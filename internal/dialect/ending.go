@@ -22,9 +22,13 @@ func (a *answer) outcome(err error) (turn.Outcome, error) {
 	// Only a reason that is known to mean success may pass for it. Gemini adds a cause after a colon.
 	switch reason, _, _ := strings.Cut(strings.ToLower(a.reason), ":"); reason {
 	case "", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "end", "complete", "completed", "tool_calls", "tool_call", "tool_use", "function_call":
-		outcome.Calls, err = a.finishedCalls()
+		if a.ranOut && a.endsInHalfCall() {
+			outcome.Stop, outcome.CutCall = turn.StopLength, true
+		} else {
+			outcome.Calls, err = a.finishedCalls()
+		}
 	case "length", "max_tokens", "max_output_tokens", "continuation": // the last is Gemini's, at its limit for one request
-		outcome.Stop = turn.StopLength
+		outcome.Stop, outcome.CutCall = turn.StopLength, len(a.calls) > 0
 	case "refusal":
 		err = a.stopped(turn.CauseModelRefused, "the model refused to answer")
 	case "content_filter", "content_filtered", "sensitive", "safety", "recitation", "prohibited_content", "blocklist", "spii", "guardrail_intervened":
@@ -75,12 +79,14 @@ func (a *answer) finishedCalls() ([]turn.Call, error) {
 			return nil, turn.Faultf(turn.FaultPassing, "the reply broke off inside a tool call").Because(turn.CauseCutOff)
 		case c.name == "":
 			return nil, badCall("the model's tool call has no name")
-		case a.ranOut && isHalfObject(arguments):
-			return nil, badCall("the model reached its output limit inside a tool call")
 		}
 		calls = append(calls, turn.Call{Name: c.name, Arguments: arguments, State: c.state})
 	}
 	return calls, nil
+}
+
+func (a *answer) endsInHalfCall() bool {
+	return len(a.calls) > 0 && isHalfObject(a.calls[len(a.calls)-1].finalArguments())
 }
 
 // isHalfObject reports whether arguments break off inside an object. Other text may be a tool's raw input, which a

@@ -29,9 +29,9 @@ func (api responses) Decode(reply io.Reader, target Target, emit func(turn.Event
 	}
 	outcome, err := s.outcome(nil)
 	// llama.cpp calls an answer complete although it cut it. Only the count of tokens, exactly at a limit, shows that.
-	if used := outcome.Usage; err == nil && len(outcome.Calls) == 0 && used.Output > 0 {
+	if used := outcome.Usage; err == nil && (len(outcome.Calls) == 0 || s.endsInHalfCall()) && used.Output > 0 {
 		if room := target.Window - used.Input - used.Output; used.Output == target.OutputLimit || room == 0 || room == 1 {
-			outcome.Stop = turn.StopLength
+			outcome.Stop, outcome.CutCall, outcome.Calls = turn.StopLength, len(s.calls) > 0, nil
 		}
 	}
 	return outcome, err

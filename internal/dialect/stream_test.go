@@ -115,7 +115,7 @@ var otherReplies = []reply{
 	{"chat", "half a call called finished", asEvents(fragment(`"function":{"name":"run","arguments":"{"}`), finish("tool_calls"), "[DONE]"), "run({)"},
 	{"chat", "half a call and no reason", asEvents(fragment(`"function":{"name":"run","arguments":"{"}`), "[DONE]"), "passing: the reply broke off inside"},
 	{"chat", "half a call at a hidden limit", asEvents(fragment(`"function":{"name":"run","arguments":"{"}`),
-		`{"choices":[{"finish_reason":"tool_calls","native_finish_reason":"length"}]}`), "passing: the model reached its output limit"},
+		`{"choices":[{"finish_reason":"tool_calls","native_finish_reason":"length"}]}`), "max_output_tokens"},
 	{"chat", "arguments twice", calling(`{"a"`, `:1}`, `{"a":1}`), `run({"a":1})`},
 	{"chat", "a placeholder first", calling(`{}`, `{"a":1}`), `run({"a":1})`},
 	{"chat", "arguments from their start each time", calling(`{"a`, `{"a":1`, `{"a":1}`), `run({"a":1})`},

@@ -20,8 +20,10 @@ var (
 // AwaitNetwork pauses after an outage (see outbound.IsOutage), and reports whether to try again. If not, the caller
 // ends the reply with a passing fault that names the cause.
 //
-// Plain Codex waits for the network without limit, and says so. It says nothing while the adapter waits, and gives up
-// after a few faults. So a turn's first request ends in a fault, which Codex shows as it retries, and the retry waits for ever.
+// It is for requests whose status line the adapter cannot use: GPT's, whose reply must be OpenAI's own from its first
+// header, and those of "codex exec". Plain Codex waits for the network without limit, and says so. It says nothing while
+// the adapter waits, and gives up after a few faults. So a turn's first request ends in a fault, which Codex shows as
+// it retries, and the retry waits for ever.
 func (x *Exchange) AwaitNetwork() (again bool) {
 	if !x.Recorded || x.Meta.Turn == "" || x.Meta.IsTitle() {
 		return false // Codex waits only for turns

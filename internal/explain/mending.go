@@ -68,6 +68,10 @@ var mendings = map[string]string{
 	"text-only":               "the server takes no images, and was asked again without them",
 	"describe-image":          "the vision model described an image for this one",
 	"take-turns":              "requests share the server's one window, so they now go one at a time",
+	"wait-for-loading":        "the server was still loading the model, and the turn waited for it",
+	"wait-for-rate-limit":     "the provider asked for time, and the turn waited",
+	"write-in-parts":          "the output limit cut a call, so nothing was run and the model was told to write it in parts",
+	"wrong-answer":            "the answer did not follow the output schema, so it went back to the model with the error",
 	"wait-for-network":        "the network was down, and the turn waited for it",
 }
 

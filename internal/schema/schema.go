@@ -2,6 +2,7 @@
 // and how references are followed.
 //
 // Safe and Typed rewrite a schema for strict providers. A Shape says which values a schema allows.
+// An Answer checks a final answer against the schema of Codex's --output-schema.
 package schema
 
 import (

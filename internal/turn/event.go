@@ -26,6 +26,9 @@ type Outcome struct {
 	Stop  Stop
 	Usage Usage
 
+	// CutCall says that the answer had begun a call when it stopped at StopLength.
+	CutCall bool
+
 	// Unconfirmed marks a stream that closed in good order without a finish reason. Some servers never send one.
 	Unconfirmed bool
 }

@@ -61,6 +61,9 @@ const (
 	CauseCutOff         Cause = "cut-off"         // the reply broke off
 	CauseSilent         Cause = "silent"          // the provider made no progress for too long
 	CauseServerError    Cause = "server-error"    // the provider failed or is overloaded
+	CauseLoading        Cause = "loading"         // the server is still loading the model
+	CauseOutputLimit    Cause = "output-limit"    // the output limit keeps cutting the model's calls
+	CauseWrongAnswer    Cause = "wrong-answer"    // the final answer does not follow the output schema
 	CauseBadReply       Cause = "bad-reply"       // the reply cannot be read, or passes a limit of the adapter's
 	CauseBadCall        Cause = "bad-call"        // the server could not parse the model's tool call
 	CauseNoTools        Cause = "no-tool-support" // the model or its server cannot call tools

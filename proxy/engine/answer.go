@@ -12,9 +12,32 @@ type speech struct {
 	round               *round
 	hasText, hasThought bool
 	space               turn.Text // held until some text follows it, so that a blank answer shows nothing
+
+	holds bool      // the text may be a final answer that has to be checked before Codex gets it
+	held  turn.Text // the message so far, if so
 }
 
 func (s *speech) add(event turn.Event) {
+	if s.holds && event.Type == turn.EventText {
+		s.held = append(s.held, event.Text...)
+		s.output.status.writing(subject{answer: true}, s.held)
+		return
+	}
+	if event.Type == turn.EventTextEnd || event.Type == turn.EventSearched {
+		s.release()
+	}
+	s.pass(event)
+}
+
+// release shows the message that was held, which has proved not to be the final answer.
+func (s *speech) release() {
+	if !s.held.IsBlank() {
+		s.pass(turn.Event{Type: turn.EventText, Text: s.held})
+	}
+	s.held = nil
+}
+
+func (s *speech) pass(event turn.Event) {
 	switch {
 	case event.Type == turn.EventThought:
 		s.hasThought = s.hasThought || !event.Text.IsBlank()
@@ -43,7 +66,7 @@ func (j *job) streamAnswer(prompt *turn.Prompt) (turn.Outcome, error) {
 		}
 	}
 	j.trace("transform.request")
-	said := speech{output: j.output, round: &j.round}
+	said := speech{output: j.output, round: &j.round, holds: j.promise != nil}
 	filter := markup.NewFilter(j.callsToFind(prompt), said.add)
 	outcome, err := j.send(prompt, func(event turn.Event) {
 		filter.Add(event)
@@ -52,6 +75,10 @@ func (j *job) streamAnswer(prompt *turn.Prompt) (turn.Outcome, error) {
 		}
 	})
 	j.trace("transform.response")
+	outcome.CutCall = outcome.CutCall || outcome.Stop == turn.StopLength && filter.Calling() != nil
+	if err == nil && outcome.CutCall && j.kind == kindAnswer {
+		return outcome, errCutCall
+	}
 	// A server that failed to parse a call may have left it in the text.
 	if err == nil || exchange.AsFault(err).Cause == turn.CauseBadCall {
 		var found bool
@@ -60,8 +87,14 @@ func (j *job) streamAnswer(prompt *turn.Prompt) (turn.Outcome, error) {
 			addOnce(&j.x.Record.Recoveries, "call-as-text")
 		}
 	}
-	if err != nil || outcome.Stop != turn.StopFinished || len(outcome.Calls) > 0 {
+	switch {
+	case err != nil || outcome.Stop != turn.StopFinished:
 		return outcome, err
+	case len(outcome.Calls) > 0:
+		said.release()
+		return outcome, nil
+	case j.promise != nil:
+		return outcome, j.keepPromise(&said)
 	}
 	return outcome, j.checkEnding(prompt, &said)
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -39,11 +40,13 @@ type bench struct {
 	hosts   []string // of the requests so far
 	bodies  []string
 	events  []string
+	sending sync.Mutex // the pulse sends events too
 
 	facts    map[string]provider.Model
 	settings settings.Settings
 	notice   string
 	effort   string
+	trigger  string
 	tools    string // offered beside the shell, with a comma in front
 	engine   *Engine
 }
@@ -61,7 +64,7 @@ func (b *bench) RoundTrip(request *http.Request) (*http.Response, error) {
 	} else {
 		reply = reply[4:]
 	}
-	return &http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(reply))}, nil
+	return &http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(&stallingReply{reply})}, nil
 }
 
 func (*bench) Instead(*catalog.Route) string { return "pick another" }
@@ -70,8 +73,13 @@ func (*bench) Lookup(context.Context, string) (*catalog.Route, error) { return n
 func (*bench) RememberWindow(*catalog.Route)                          {}
 func (*bench) Recheck(*catalog.Route)                                 {}
 func (*bench) DefaultNative() string                                  { return "gpt-6" }
-func (b *bench) Send(event []byte)                                    { b.events = append(b.events, string(event)) }
 func (*bench) Flush()                                                 {}
+
+func (b *bench) Send(event []byte) {
+	b.sending.Lock()
+	defer b.sending.Unlock()
+	b.events = append(b.events, string(event))
+}
 
 // run has the models answer the input, and returns the turn's record and last event. The engine outlives the turn.
 func (b *bench) run(t testing.TB, input string, models ...string) (journal.Record, gjson.Result) {
@@ -89,7 +97,7 @@ func (b *bench) run(t testing.TB, input string, models ...string) (journal.Recor
 	}
 	x := new(exchange.Ledger).Open(t.Context(), &exchange.Caller{}, &b.settings, "http")
 	defer x.Close()
-	x.Meta.Thread, x.Meta.Turn, x.Notice = "thread", "turn", b.notice
+	x.Meta.Thread, x.Meta.Turn, x.Meta.Trigger, x.Notice = "thread", "turn", b.trigger, b.notice
 	x.Begin(models[0], models[0])
 	x.Plain = &exchange.Buffer{Bytes: []byte(`{"model":"a","reasoning":{"effort":"` + b.effort + `"},"parallel_tool_calls":true,"input":[` + input + `],"tools":[` + shellTool + b.tools + `]}`)}
 	request, err := turn.Read(x.Plain.Bytes)

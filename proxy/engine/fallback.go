@@ -15,9 +15,11 @@ import (
 // failure is why one model gave up.
 type failure struct {
 	turn.Fault
-	err   error // as it was reported, so that its type can be asked for
-	model string
-	sent  bool // a request reached its provider
+	provider string
+	named    bool  // it is the model that Codex named, and no fallback
+	err      error // as it was reported, so that its type can be asked for
+	model    string
+	sent     bool // a request reached its provider
 }
 
 func (f failure) isOutage() bool { return errors.As(f.err, new(outageError)) }
@@ -34,11 +36,18 @@ func (j *job) diagnose(err error) turn.Fault {
 	return fault
 }
 
-// noteFailure files the current model's fault, with the model's name in front. It replaces an earlier one of that model's.
-func (j *job) noteFailure(err error) failure {
-	failed := failure{Fault: j.diagnose(err), err: err, model: j.models[0], sent: j.x.Record.LastAttempt().Requests > 0}
-	j.keepAllowance()
+// newFailure returns the current model's fault, with the model's name in front.
+func (j *job) newFailure(err error) failure {
+	failed := failure{Fault: j.diagnose(err), err: err, model: j.models[0], provider: j.x.Record.Provider, sent: j.x.Record.LastAttempt().Requests > 0}
+	failed.named = len(j.failures) == 0 || slices.ContainsFunc(j.failures, func(f failure) bool { return f.named && f.model == failed.model })
 	failed.Message = headedBy(failed.model, failed.Message)
+	return failed
+}
+
+// noteFailure files the current model's fault. It replaces an earlier one of that model's.
+func (j *job) noteFailure(err error) failure {
+	failed := j.newFailure(err)
+	j.keepAllowance()
 	j.failures = append(slices.DeleteFunc(j.failures, func(f failure) bool { return f.model == failed.model }), failed)
 	return failed
 }
@@ -82,30 +91,4 @@ func (j *job) switchTo(models []string, failed failure) {
 	}
 	j.attempt.close()
 	j.models = models
-}
-
-// offline reports whether any model that was tried could have answered, had the network been there.
-func offline(j *job, err error) bool {
-	return isA[outageError](j, err) || !j.output.spoke && slices.ContainsFunc(j.failures, failure.isOutage)
-}
-
-// awaitNetwork pauses, and then tries again each model that could not be reached.
-func (j *job) awaitNetwork(err error) bool {
-	if !j.x.AwaitNetwork() {
-		return false
-	}
-	var models []string
-	for _, failed := range j.failures {
-		if failed.isOutage() && failed.model != j.models[0] && !j.output.spoke {
-			models = append(models, failed.model)
-		}
-	}
-	if len(models) == 0 {
-		return true
-	}
-	if isA[outageError](j, err) {
-		models = append(models, j.models[0])
-	}
-	j.switchTo(models, j.noteFailure(err))
-	return true
 }

@@ -7,22 +7,25 @@ import (
 	"codex-adapter/catalog"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/journal"
+	"codex-adapter/internal/schema"
 	"codex-adapter/internal/turn"
 	"codex-adapter/toolbridge"
 )
 
 // job is the work on one request of Codex's.
 type job struct {
-	engine *Engine
-	x      *exchange.Exchange
-	kind   kind
-	thread *thread
-	output *output
-	warmUp *warmUp // nil unless that is the kind
+	engine  *Engine
+	x       *exchange.Exchange
+	kind    kind
+	thread  *thread
+	output  *output
+	promise *schema.Answer // nil unless the final answer is checked against an output schema
+	warmUp  *warmUp        // nil unless that is the kind
 
-	models   []string  // those that may still answer; the first is being tried
-	failures []failure // of the models that have given up
-	first    firstTry
+	models     []string  // those that may still answer; the first is being tried
+	failures   []failure // of the models that have given up
+	first      firstTry
+	rateLimits rateLimitWait
 
 	attempt attempt // begins anew with each model
 	round   round   // begins anew with each request to a provider
@@ -43,6 +46,10 @@ func (e *Engine) newJob(x *exchange.Exchange, k kind, request *turn.Request, mod
 func (j *job) run() (turn.Outcome, error) {
 	if j.kind == kindTitle && !j.awaitSlotForTitle() {
 		return j.titleFromPrompt(turn.Outcome{}), nil
+	}
+	var err error
+	if j.promise, err = j.readPromise(); err != nil {
+		return turn.Outcome{}, j.giveUp(err)
 	}
 	j.output.pulse = startPulse(j.output.sink, j.output.status)
 	defer j.output.pulse.stop()

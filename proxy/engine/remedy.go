@@ -37,6 +37,8 @@ func remedies() []remedy {
 		{name: "go-on", times: 1, cures: isA[*earlyStop], apply: (*job).urge, midAnswer: true},
 		{name: "slip", times: 3, cures: isA[slipsError], apply: alreadyTold, midAnswer: true},
 		{name: "bad-call", times: 1, cures: badCall, apply: (*job).reportBadCall, midAnswer: true},
+		{name: "write-in-parts", times: 2, cures: is(errCutCall), apply: (*job).askForParts, midAnswer: true},
+		{name: "wrong-answer", times: 2, cures: isA[wrongAnswerError], apply: (*job).returnAnswer, midAnswer: true, plumbing: true},
 		{name: "loop", times: 1, cures: is(errRepeats), apply: (*job).reportLoop},
 
 		// The server refused one part of the request.
@@ -64,6 +66,8 @@ func remedies() []remedy {
 		{name: "renew-key", times: 1, cures: causedBy(turn.CauseBadKey, turn.CauseNoAccess), apply: (*job).renewKey, plumbing: true},
 		{name: "take-turns", times: 1, cures: causedBy(turn.CauseWindowBusy), apply: (*job).joinQueue, plumbing: true},
 		{name: "fallback", times: unlimited, cures: canFallBack, apply: (*job).fallBack, plumbing: true},
+		{name: "wait-for-loading", times: int(loadingPatience / loadingPause), cures: causedBy(turn.CauseLoading), apply: (*job).awaitLoading, plumbing: true},
+		{name: "wait-for-rate-limit", times: unlimited, cures: rateLimited, apply: (*job).awaitRateLimit, plumbing: true},
 		{name: "wait-for-network", times: unlimited, cures: offline, apply: (*job).awaitNetwork, plumbing: true},
 	}
 }

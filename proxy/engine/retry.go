@@ -7,6 +7,7 @@ import (
 
 	"github.com/jellydator/ttlcache/v3"
 
+	"codex-adapter/internal/display"
 	"codex-adapter/internal/turn"
 )
 
@@ -34,6 +35,7 @@ type retryFacts struct {
 	paid       bool // the last model had begun to answer
 	badCall    bool // the last model's calls could not be run, although it was told why
 	crashed    bool // the last model's server had an internal error, and was sent images
+	waitedOut  bool // rate limits have been waited for as long as the adapter does
 	canCompact bool // Codex can compact the thread and ask again, and there is something to compact
 }
 
@@ -50,6 +52,7 @@ func (j *job) giveUp(err error) error {
 		paid:       j.round.progressed && last.Cause != turn.CauseWindowBusy && j.x.Ctx.Err() == nil,
 		badCall:    last.Cause == turn.CauseBadCall && !j.plain(),
 		crashed:    j.crashedOnImages(err),
+		waitedOut:  j.rateLimits.exhausted(),
 		canCompact: j.canCompact(),
 	})
 	if j.tracksSetbacks() {
@@ -62,9 +65,11 @@ func (j *job) giveUp(err error) error {
 // so whatever would fail in the same way is made final. The fault is that of the model which Codex named, followed by
 // the words of each fallback's.
 func decideRetry(f retryFacts) (after setbacks, ending error) {
-	fault := f.failures[0].Fault
-	for _, later := range f.failures[1:] {
-		fault.Message += "\nThe fallback failed too. " + later.Message
+	fault := f.failures[slices.IndexFunc(f.failures, func(failed failure) bool { return failed.named })].Fault
+	for _, failed := range f.failures {
+		if !failed.named {
+			fault.Message += "\nThe fallback failed too. " + failed.Message
+		}
 	}
 	fault.Kind, fault.RetryAfter = turn.FaultPermanent, 0
 	for _, failed := range f.failures {
@@ -78,6 +83,11 @@ func decideRetry(f retryFacts) (after setbacks, ending error) {
 		if failed.mayPass() {
 			fault.Kind, fault.RetryAfter = cmp.Or(fault.Kind, failed.Kind, turn.FaultPassing), cmp.Or(fault.RetryAfter, failed.RetryAfter)
 		}
+	}
+
+	if f.waitedOut && slices.ContainsFunc(f.failures, func(failed failure) bool { return failed.Kind == turn.FaultRateLimit }) {
+		fault.Kind = turn.FaultPermanent // each of Codex's retries would wait as long again
+		fault.Message += "\nThe adapter waited " + display.Duration(rateLimitPatience) + ` or more. Try again later, or set a fallback with "codex-adapter models set ID fallback=OTHER".`
 	}
 
 	after = f.before.counting(f)
@@ -113,7 +123,8 @@ func (f failure) mayPass() bool {
 
 // costsAgain reports whether another try would cost time or money, only to end the same way.
 func (f failure) costsAgain() bool {
-	costly := []turn.Cause{turn.CauseSilent, turn.CauseModelRefused, turn.CauseFiltered, turn.CauseNoAnswer, turn.CauseLongLimit}
+	costly := []turn.Cause{turn.CauseSilent, turn.CauseModelRefused, turn.CauseFiltered, turn.CauseNoAnswer, turn.CauseLongLimit,
+		turn.CauseLoading, turn.CauseOutputLimit, turn.CauseWrongAnswer}
 	return f.sent && slices.Contains(costly, f.Cause)
 }
 

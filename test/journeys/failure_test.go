@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"codex-adapter/internal/settings"
 	"codex-adapter/test/fake"
 	"codex-adapter/test/harness"
 )
@@ -56,15 +57,27 @@ func TestStreamThatIsAlwaysCutFailsTheTurn(t *testing.T) {
 	w.Exec("-m", fake.Alias, "Hello.").WantFailure(fake.Alias)
 }
 
+func TestACallCutByTheOutputLimitIsWrittenInParts(t *testing.T) {
+	inEachDialect(t, func(t *testing.T, w *harness.World, lab fake.Provider) {
+		override(w, settings.Model{OutputLimit: 2000})
+		lab.Reply(fake.Text("I will write it."), fake.Call("exec_command", `{"cmd":"echo early > early.txt"}`),
+			fake.Call("apply_patch", `{"input":"*** Begin Patch\n*** Add File: half.txt\n+one\n`), fake.Length())
+		lab.Reply(fake.Call("apply_patch", `{"input":"*** Begin Patch\n*** Add File: part.txt\n+one\n*** End Patch"}`))
+		lab.Reply(fake.Text("Written."))
+		w.Exec("-m", labModel, "Write a long file.").Want("Written.")
+		if early, half, part := w.Read("early.txt"), w.Read("half.txt"), w.Read("part.txt"); early+half != "" || part != "one\n" {
+			t.Errorf("the files hold %q, %q and %q", early, half, part)
+		}
+		wantIn(t, "the second prompt", lab.Turn(1).Last().Text, "output limit", "in parts")
+	})
+}
+
 func TestLengthStopIsNeverASuccess(t *testing.T) {
 	harness.ByExecAndAppServer(t, func(t *testing.T, w *harness.World, ask harness.Ask) {
-		w.Runtime.Reply(fake.Text("I will write it."), fake.Call("apply_patch", `{"input":"*** Begin Patch\n*** Add File: half.txt\n+one\n`), fake.Length())
+		w.Runtime.Reply(fake.Text("It began when"), fake.Length())
 		w.Runtime.Reply(fake.Text("Shorter."))
 		w.Up()
-		ask(fake.Alias, "Write a long file.").WantFailure("max_output_tokens")
-		if got := w.Read("half.txt"); got != "" {
-			t.Errorf("half a patch was applied: %q", got)
-		}
+		ask(fake.Alias, "Tell a long story.").WantFailure("max_output_tokens")
 		ask("", "Go on.").Want("Shorter.")
 	})
 }

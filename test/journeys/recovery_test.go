@@ -162,11 +162,17 @@ func TestHostedProviderIsWaitedForDuringAnOutage(t *testing.T) {
 	server := w.AppServer()
 	thread := server.Thread(labModel)
 	thread.Begin("Hello.")
-	server.Until("the user is told", func() bool {
-		return strings.Contains(fmt.Sprint(server.Notifications("error")), "waiting for the network")
-	})
+	awaitStatus(server, "Waiting for the network, because lab cannot be reached")
 	lab.Start()
-	if turn := thread.Wait(); turn.Answer != "Back." {
+	thread.Wait().Want("Back.")
+
+	// "codex exec" has no status line, so it is told by one of Codex's retries.
+	lab.Reply(fake.Text("Back again."))
+	lab.Stop()
+	codex := w.StartExec("-m", labModel, "Hello.")
+	codex.Until("the user is told", func() bool { return strings.Contains(codex.Stdout(), "waiting for the network") })
+	lab.Start()
+	if turn := codex.Turn(); turn.Answer != "Back again." {
 		t.Errorf("the turn is %s with the error %q", turn.Status, turn.Error)
 	}
 }

@@ -121,7 +121,9 @@ func TestCutOffCallsNeverLand(t *testing.T) {
 				t.Fatalf("the turn is %s with %q and the error %q", turn.Status, turn.Answer, turn.Error)
 			}
 		}
-		lab.Reply(fake.Call("exec_command", `{"cmd":"touch landed"}`), fake.Length())
+		lab.Otherwise(func(*fake.Request) []fake.Step {
+			return []fake.Step{fake.Call("exec_command", `{"cmd":"touch landed"}`), fake.Length()}
+		})
 		thread.Ask("Write the file.").WantFailure("max_output_tokens")
 		if files, err := os.ReadDir(w.Work); err != nil || len(files) > 0 {
 			t.Errorf("the work folder holds %v, %v", files, err)
