@@ -17,7 +17,7 @@ var remedies = map[turn.Cause]string{
 	turn.CauseBadKey:   `give it a working key with "codex-adapter provider add {provider}"`,
 	turn.CauseNoAccess: "enable {model} for your key at {provider}, or pick another model with /model",
 	turn.CauseNoCredit: "add credit to your account at {provider}, or pick another model with /model",
-	turn.CauseRateLimit: "Codex waits and asks again by itself; if it keeps happening, raise your limit at {provider}, " +
+	turn.CauseRateLimit: "try again later; if it keeps happening, raise your limit at {provider}, " +
 		`or run "codex-adapter models set {model} fallback=ID"`,
 	turn.CauseLongLimit:    "wait until {provider} resets it, or pick another model with /model",
 	turn.CauseUnreachable:  `check that {provider} is running and that the network is up; "codex-adapter doctor" tries it`,

@@ -59,7 +59,7 @@ func aWeekOfWork(t *testing.T, b *browser.Tab) {
 	b.Await(`document.querySelectorAll("#costs .column").length === 8 && document.querySelector("#tokens .cached").offsetHeight > document.querySelector("#tokens .fresh").offsetHeight`)
 	b.InEveryLayout("week")
 	b.Click("#turns [data-turn=refused] button")
-	b.Shows("#facts", "failed: rate limit, asked to wait 20 s (HTTP 429) Remedy Codex waits")
+	b.Shows("#facts", "failed: rate limit, asked to wait 20 s (HTTP 429) Remedy try again later")
 
 	// More turns arrive than a page holds, while one row has the focus and a figure is selected.
 	b.Await(`(window.focused = document.querySelector("#turns [data-turn=refused] button")).focus() ?? true`)
