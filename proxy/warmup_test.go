@@ -139,7 +139,7 @@ func TestTitleKeepsTheUsersTemplateArguments(t *testing.T) {
 	})
 	r.spare.Reply(fake.Text(`{"title":"Wombats"}`))
 	r.askTitle("Fix the wombat")
-	if got := r.spare.Turn(0).Get("chat_template_kwargs").Raw; got != `{"enable_thinking":false,"style":"terse"}` {
+	if got := r.spare.Turn(0).Get("chat_template_kwargs.{enable_thinking,style}").Raw; got != `{"enable_thinking":false,"style":"terse"}` {
 		t.Errorf("the template gets %s", got)
 	}
 }

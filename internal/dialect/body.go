@@ -98,6 +98,11 @@ func (r *body) outputLimit(needed bool) int {
 	return min(limit, leastRoom, max(window/16, 1))
 }
 
+// LimitFor returns the output limit that a prompt is sent with, or zero if the target has none.
+func (t Target) LimitFor(prompt *turn.Prompt) int {
+	return (&body{prompt: prompt, target: t}).outputLimit(false)
+}
+
 func (r *body) setLimit(name string) {
 	if limit := r.outputLimit(false); limit > 0 {
 		r.set(name, strconv.Itoa(limit))

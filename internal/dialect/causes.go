@@ -65,6 +65,8 @@ const negativeRoom = `max_tokens must be at least 1, got (-|0)`
 // requestWordings are the errors that concern the request as a whole. They are tried in order.
 var requestWordings = []wording{
 	{anyOf(`unavailable_error.{0,5} loading model`), verdict{kind: turn.FaultPassing, cause: turn.CauseLoading}}, // llama.cpp, as it starts
+	{anyOf(`only available for coding agents`), final(turn.CauseNoAccess,
+		"This plan serves only clients that it knows, and the adapter poses as no other. Ask the provider to allow it, or use the provider's pay-as-you-go API.")},
 	// llama.cpp says this when the requests in its slots do not fit together. It has other words for one that is too long.
 	{anyOf(`context size has been exceeded`, `failed to find (free space|a memory slot)`), verdict{
 		kind: turn.FaultPassing, cause: turn.CauseWindowBusy,
@@ -138,6 +140,9 @@ func (r *report) judge(status int) verdict {
 	}
 	if status == http.StatusTooManyRequests {
 		return rateLimit
+	}
+	if v, ok := firstMatch(apiWordings, clues); ok {
+		return v
 	}
 	if v, ok := refusedOutput(clues); ok {
 		return v

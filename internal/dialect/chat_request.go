@@ -71,6 +71,8 @@ func (r *chatRequest) tools() {
 
 func (r *chatRequest) reasoningEffort() {
 	switch effort := r.effort(); {
+	case r.target.refuses(ReasoningBesideTools) && len(r.prompt.Functions) > 0:
+		r.setString("reasoning_effort", "none")
 	case effort != "" && r.target.Quirks.EnableThinking:
 		r.set("enable_thinking", strconv.FormatBool(effort != "none"))
 		if effort != "none" && slices.ContainsFunc(r.target.Efforts, func(other string) bool { return other != effort && other != "none" }) {
@@ -155,7 +157,7 @@ func (r *chatRequest) assistant(blocks []turn.Block) {
 	}
 	r.thoughtsIn("reasoning", fieldReasoning, blocks)
 	signed := r.details(blocks)
-	r.calls(blocks)
+	r.calls(blocks, signed)
 	if r.target.Needs.SignedCalls && r.target.Quirks.SignsInDetails && !signed && len(r.openCalls) > 0 {
 		r.raw(`,"reasoning_details":[{"type":"reasoning.encrypted","format":"google-gemini-v1","data":` + foreignSignature + `,"id":`)
 		r.callID(r.openCalls[0]).raw("}]")
@@ -262,7 +264,7 @@ func (r *chatRequest) details(blocks []turn.Block) (found bool) {
 	return found
 }
 
-func (r *chatRequest) calls(blocks []turn.Block) {
+func (r *chatRequest) calls(blocks []turn.Block, signedInDetails bool) {
 	for i := range blocks {
 		call := &blocks[i]
 		if call.Type != turn.BlockCall {
@@ -277,7 +279,7 @@ func (r *chatRequest) calls(blocks []turn.Block) {
 		r.callID(call).raw(`,"type":"function","function":{"name":"`).raw(call.Name).raw(`","arguments":`).arguments(call).raw("}")
 		if extra := stateExtra.value(call.State); extra != nil && !r.target.refuses("extra_content") {
 			r.raw(`,"extra_content":`).bytes(extra)
-		} else if first && r.needsPlaceholder(call) {
+		} else if first && !signedInDetails && r.needsPlaceholder(call) {
 			r.raw(`,"extra_content":{"google":{"thought_signature":` + foreignSignature + `}}`)
 		}
 		r.raw("}")

@@ -79,6 +79,9 @@ type Target struct {
 	Window      int
 	OutputLimit int
 
+	// LargerOutputLimit is for a second request, after an answer was cut. Zero means that there is to be none.
+	LargerOutputLimit int
+
 	// Efforts lists the reasoning efforts that the model takes, weakest first. With none, no effort is sent.
 	Efforts []string
 

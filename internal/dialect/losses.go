@@ -19,6 +19,7 @@ var losses = map[string]string{
 	"include":               "the model's earlier reasoning",
 	summaryField:            "summaries of the reasoning",
 	"display":               "summaries of the reasoning",
+	ReasoningBesideTools:    "reasoning, which the server takes beside tools only on the Responses API",
 	"cache_control":         "prompt caching, and may cost several times as much",
 	"prompt_cache_key":      "the key that helps the provider's prompt cache",
 	"parallel_tool_calls":   "Codex's choice of whether several tools may be called at once",
@@ -58,7 +59,7 @@ func (t *Target) needs(field turn.Refused, prompt *turn.Prompt) bool {
 		return prompt.Format != nil
 	case "tool_choice":
 		return prompt.ToolChoice != "" && prompt.ToolChoice != "auto"
-	case "parallel_tool_calls":
+	case "parallel_tool_calls", ReasoningBesideTools:
 		return len(prompt.Functions) > 0
 	case "external_web_access":
 		return prompt.HostedSearch != nil

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"slices"
 
 	"codex-adapter/internal/rawjson"
@@ -52,6 +53,9 @@ const (
 // KeptThinkingField stands in Quirks.Refuses for every ThinkingField.
 const KeptThinkingField = "preserve_thinking"
 
+// NeedFields lists the fields that a chat request has for the sake of Needs, with the one that saves most at the end.
+var NeedFields = []string{KeptThinkingField, templateField, "cache_control"}
+
 const ephemeral = `{"type":"ephemeral"}`
 
 // markCache makes the object that was just written a cache breakpoint. A request may have four.
@@ -78,7 +82,7 @@ func (t *Target) marksChat() bool {
 // keepThinking asks a chat server to keep the model's earlier reasoning in the prompt.
 func (r *body) keepThinking() {
 	field := r.target.Needs.KeptThinking
-	if field == 0 || r.target.refuses(KeptThinkingField) || r.effort() == "none" {
+	if field == 0 || r.target.refuses(KeptThinkingField) || cmp.Or(r.effort(), r.prompt.Effort) == "none" {
 		return
 	}
 	if r.target.Quirks.EnableThinking { // Alibaba has one spelling for all the models that it serves

@@ -113,6 +113,7 @@ var unnamedWordings = []wording{
 	{anyOf(`verified to generate reasoning summaries`), without(turn.RefusedField, summaryField)},
 	{anyOf(`single tool.calls? at once`), without(turn.RefusedField, "parallel_tool_calls")},
 	{anyOf(`\bstore is (not |un)supported`), without(turn.RefusedField, "store")},
+	{anyOf(`cache_control may not be specified within .?tool_result`), without(turn.RefusedField, markInResult)},
 	{anyOf(`not (allow|support) prompt caching`), without(turn.RefusedField, "cache_control")},
 	{anyOf(`encrypted content is not supported`), without(turn.RefusedField, "include")},
 	{anyOf(`remove the reasoning_content`), without(turn.RefusedField, "reasoning_content")},
@@ -197,6 +198,7 @@ const (
 const (
 	userAfterResult = "user-after-result" // a user's message straight after a tool's result
 	longCallID      = "long-call-id"      // an id other than the nine letters and digits that Mistral's templates want
+	markInResult    = "mark-in-result"    // a cache mark on a part of a tool's result, and not on its message
 	nullContent     = "null-content"      // null as the content of a message that has only calls
 )
 

@@ -40,6 +40,8 @@ func (t Target) Without(refused turn.Refused) (Target, bool) {
 			t.Quirks.Schemas = SchemasNever
 		case userAfterResult:
 			changed, t.Quirks.StrictRoles = !t.Quirks.StrictRoles, true
+		case markInResult:
+			t.Quirks.Marks = max(t.Quirks.Marks, MarksOnToolMessages)
 		case longCallID:
 			changed, t.Quirks.ShortCallIDs = !t.Quirks.ShortCallIDs, true
 		}
@@ -62,7 +64,11 @@ func (t Target) Without(refused turn.Refused) (Target, bool) {
 		// Without a known limit a request has either none or the fallback.
 		limit := cmp.Or(refused.Limit, commonOutputLimit)
 		if changed = limit < t.OutputLimit || t.OutputLimit == 0 && refused.Limit > 0; changed {
-			t.OutputLimit = limit
+			t.OutputLimit, t.LargerOutputLimit = limit, 0
+		}
+	case turn.RefusedLowLimit:
+		if changed = t.LargerOutputLimit > t.OutputLimit; changed {
+			t.OutputLimit = t.LargerOutputLimit
 		}
 	}
 	return t, changed

@@ -36,6 +36,10 @@ func change(l journal.Lesson) string {
 		return "earlier calls without a signature were given a placeholder"
 	case turn.RefusedOutputLimit, turn.RefusedOutputRoom:
 		return fmt.Sprintf("the output limit was lowered to %s tokens", display.Count(l.Limit))
+	case turn.RefusedLowLimit:
+		return fmt.Sprintf("the output limit was raised to %s tokens", display.Count(l.Limit))
+	case turn.RefusedAPI:
+		return "the model was asked in the dialect " + l.Name
 	case turn.RefusedImages:
 		return "no image was sent"
 	case turn.RefusedImage:

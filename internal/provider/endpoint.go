@@ -29,7 +29,9 @@ func (p Provider) For(m Model, user settings.Model) Provider {
 	if dialect.ByName[api] == nil {
 		return p // the user named a model that is not offered, so the server gets to say what it takes
 	}
-	return p.On(api, m)
+	p = p.On(api, m)
+	p.guessed = p.guessed && user.Dialect == "" && !m.OnlyChat
+	return p
 }
 
 // apiFor returns the API on which p serves a model. It may be one that the adapter does not speak.
@@ -66,22 +68,23 @@ func (p Provider) endpoint(api string, m Model) (Endpoint, bool) {
 // On returns p as it must be addressed to ask m in the named dialect. Unless the preset knows another address for
 // that API, it is looked for beside the usual one.
 func (p Provider) On(api string, m Model) Provider {
-	if p.usual != nil {
-		p = *p.usual
-	}
+	p = p.Usual()
 	if api == p.Preset.Dialect {
 		return p
 	}
-	endpoint, _ := p.endpoint(api, m)
+	endpoint, known := p.endpoint(api, m)
 	moved := p
 	moved.usual, moved.owner = &p, endpoint.Owner
 	moved.API, moved.Preset.Dialect = dialect.ByName[api], api
 	if endpoint.Path != "" {
 		moved.URL = strings.TrimSuffix(strings.TrimSuffix(p.Root(), "/openai"), "/compat") + endpoint.Path
 	}
-	moved.ownKeyHeader = endpoint.OwnKeyHeader
+	moved.ownKeyHeader, moved.guessed = endpoint.OwnKeyHeader, !known
 	return moved
 }
 
-// UsualDialect names the dialect of p's models that need no other.
-func (p Provider) UsualDialect() string { return cmp.Or(p.usual, &p).Preset.Dialect }
+// Usual returns p as it is addressed for the models that need no other API.
+func (p Provider) Usual() Provider { return *cmp.Or(p.usual, &p) }
+
+// GuessesAPI reports whether p is addressed on an API that its server is not known to have.
+func (p Provider) GuessesAPI() bool { return p.guessed }

@@ -130,8 +130,8 @@ func TestAModelMovesBetweenAServersAPIs(t *testing.T) {
 	if header := moved.API.EmptyRequest(moved.Server()).Header; header.Get("Authorization") != "Bearer "+p.Key || header.Get("X-Api-Key") != "" {
 		t.Errorf("an Entra token went to Claude in %v", header)
 	}
-	if back := moved.On("chat", m); back.URL != p.URL || back.UsualDialect() != "responses" {
-		t.Errorf("chat is at %s, and the usual dialect is %s", back.URL, back.UsualDialect())
+	if back := moved.On("chat", m); back.URL != p.URL || back.Usual().Preset.Dialect != "responses" {
+		t.Errorf("chat is at %s, and the usual dialect is %s", back.URL, back.Usual().Preset.Dialect)
 	}
 }
 

@@ -173,7 +173,8 @@ func (p Provider) Target(m Model) dialect.Target {
 		quirks.TemplateVariables = true
 	}
 	return dialect.Target{
-		Model: strings.TrimPrefix(m.Name, p.owner), Window: m.Window, OutputLimit: m.OutputLimit, Needs: m.family.needs,
+		Model: strings.TrimPrefix(m.Name, p.owner), Window: m.Window, Needs: m.family.needs,
+		OutputLimit: m.OutputLimit, LargerOutputLimit: m.LargerOutputLimit,
 		Efforts: m.Efforts, BudgetThinking: m.BudgetThinking, ThinksOnOrOff: m.Ollama.OnOrOff, Body: m.Body, Quirks: quirks,
 	}
 }

@@ -40,11 +40,6 @@ func (p Provider) WarmsUp(m Model) bool {
 	return err == nil && outbound.IsLoopback(base) && p.RunsItself(m) && !mayBeInCloud
 }
 
-// PassesTemplateArguments reports whether p hands a request's chat_template_kwargs to the model's chat template.
-func (p Provider) PassesTemplateArguments() bool {
-	return p.Preset.Dialect == "chat" && slices.Contains([]string{"llama.cpp", "vllm", "sglang"}, p.Preset.Kind)
-}
-
 // Occupancy asks the server of a model that RunsItself. It loads nothing.
 func (c Client) Occupancy(ctx context.Context, m Model) Occupancy {
 	return occupancyReaders[c.Preset.Kind](c, ctx, m)

@@ -115,6 +115,7 @@ type Provider struct {
 	usual        *Provider // as it was configured
 	owner        string    // as Endpoint.Owner
 	ownKeyHeader bool      // as Endpoint.OwnKeyHeader
+	guessed      bool      // no Endpoint says that the server has this API
 }
 
 // Names reports whether the user asked for the model by its name.

@@ -115,7 +115,12 @@ const (
 	RefusedUnsignedCall     RefusedPart = "unsigned-call"     // a call without the signature that Gemini wants on each
 	RefusedOutputLimit      RefusedPart = "output-limit"      // tokens: more than the model can ever write
 	RefusedOutputRoom       RefusedPart = "output-room"       // tokens: more than fits beside this one prompt
+	RefusedLowLimit         RefusedPart = "low-limit"         // tokens: the limit to send, since the answer was cut by a lower one
 )
+
+// RefusedAPI is the API on which the model was asked. Name is the dialect to use instead, and Choices, if set, is
+// the field without which the server would take the request where it is.
+const RefusedAPI RefusedPart = "api"
 
 // The parts that only a change of the prompt can mend.
 const (
@@ -140,4 +145,4 @@ func (r Refused) AboutImages() bool {
 }
 
 // Lasts reports whether the refusal holds for later requests too, and so is worth remembering.
-func (r Refused) Lasts() bool { return r.Part != RefusedOutputRoom }
+func (r Refused) Lasts() bool { return r.Part != RefusedOutputRoom && r.Part != RefusedLowLimit }

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/turn"
 	"codex-adapter/toolbridge/markup"
@@ -66,9 +68,11 @@ func (j *job) streamAnswer(prompt *turn.Prompt) (turn.Outcome, error) {
 		}
 	}
 	j.trace("transform.request")
-	said := speech{output: j.output, round: &j.round, holds: j.promise != nil}
-	filter := markup.NewFilter(j.callsToFind(prompt), said.add)
-	outcome, err := j.send(prompt, func(event turn.Event) {
+	cut := j.attempt.cut
+	said := speech{output: j.output, round: &j.round, holds: j.promise != nil, hasText: cut != nil && len(cut.text) > 0}
+	sequel := sequelTo(cut, prompt, said.add)
+	filter := markup.NewFilter(j.callsToFind(prompt), sequel.add)
+	outcome, err := j.send(cut.continuing(prompt), func(event turn.Event) {
 		filter.Add(event)
 		if call := filter.Calling(); call != nil {
 			j.output.status.writing(subject{}, call)
@@ -77,7 +81,8 @@ func (j *job) streamAnswer(prompt *turn.Prompt) (turn.Outcome, error) {
 	j.trace("transform.response")
 	outcome.CutCall = outcome.CutCall || outcome.Stop == turn.StopLength && filter.Calling() != nil
 	if err == nil && outcome.CutCall && j.kind == kindAnswer {
-		return outcome, errCutCall
+		j.attempt.cut = nil
+		return outcome, cmp.Or(j.lowLimit(), error(errCutCall))
 	}
 	// A server that failed to parse a call may have left it in the text.
 	if err == nil || exchange.AsFault(err).Cause == turn.CauseBadCall {
@@ -86,8 +91,12 @@ func (j *job) streamAnswer(prompt *turn.Prompt) (turn.Outcome, error) {
 			err = nil
 			addOnce(&j.x.Record.Recoveries, "call-as-text")
 		}
+		sequel.depart(nil)
+		j.attempt.cut = nil
 	}
 	switch {
+	case err == nil && outcome.Stop == turn.StopLength:
+		return outcome, j.lowLimit()
 	case err != nil || outcome.Stop != turn.StopFinished:
 		return outcome, err
 	case len(outcome.Calls) > 0:

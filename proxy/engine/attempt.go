@@ -22,6 +22,9 @@ type attempt struct {
 	lessons lessons
 	queue   chan struct{} // if set, requests wait in it for their turn at the server
 
+	lackingAPIs []string   // the dialects in which the server has shown that it does not serve the model
+	cut         *cutAnswer // the answer that the next one goes on from, or nil
+
 	searches *websearch.Session
 	summary  summaryForm
 	used     allowance
@@ -36,6 +39,7 @@ type round struct {
 	images  []sentImage // oldest first
 	caveats []string    // for the user, if the provider takes the request
 
+	usage               turn.Usage
 	bodySize            int
 	tokens, fixedTokens int // estimates for the prompt, made only if it failed
 
@@ -87,7 +91,7 @@ func (j *job) bridgeOptions(route *catalog.Route) toolbridge.Options {
 		Maker:        route.ID,
 		Instructions: route.Instructions,
 		Search:       websearch.Functions,
-		HostedSearch: route.Provider.API.HostsSearch() && j.x.Settings.Search.Mode == "hosted",
+		HostedSearch: j.x.Settings.Search.Mode == "hosted",
 		EditTools:    !route.PatchOnly && !j.plain(),
 		WarmedUp:     route.Provider.Preset.Local && !route.Provider.Pools(),
 	}
@@ -108,6 +112,7 @@ func (a *attempt) close() {
 // flattening returns the attempt's options, with what is known by now of the images that the model takes.
 func (a *attempt) flattening() toolbridge.Options {
 	options := a.options
+	options.HostedSearch = options.HostedSearch && a.route.Provider.API.HostsSearch() // a lesson may change the API
 	options.Images, options.MaxImages = a.sees() || a.route.Vision != "", a.maxImages()
 	if a.used.searchRounds >= mostSearchRounds { // the model must now answer without them
 		options.Search, options.HostedSearch = nil, false
@@ -117,10 +122,10 @@ func (a *attempt) flattening() toolbridge.Options {
 
 // limitOutput lowers the attempt's output limit, also where the user's body fields name one.
 func (a *attempt) limitOutput(tokens int) {
-	a.target.OutputLimit = lowest(a.target.OutputLimit, tokens)
+	a.target.OutputLimit, a.target.LargerOutputLimit = lowest(a.target.OutputLimit, tokens), 0
 	a.target.Body = slices.Clone(a.target.Body)
 	for i, field := range a.target.Body {
-		if slices.Contains([]string{"max_tokens", "max_completion_tokens", "max_output_tokens"}, field.Name) {
+		if slices.Contains(dialect.OutputLimitFields, field.Name) {
 			a.target.Body[i].Value = strconv.AppendInt(nil, int64(a.target.OutputLimit), 10)
 		}
 	}

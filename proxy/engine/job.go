@@ -84,8 +84,10 @@ func (j *job) nextPrompt() (*turn.Prompt, error) {
 	if err := j.checkEffort(); err != nil {
 		return nil, err
 	}
-	if err := j.thread.extend(j.output.reply.Items()); err != nil {
-		return nil, err
+	if j.attempt.cut == nil { // a cut answer enters the history together with its sequel
+		if err := j.thread.extend(j.output.reply.Items()); err != nil {
+			return nil, err
+		}
 	}
 	prompt, toolbox, err := toolbridge.Flatten(j.thread.request, j.attempt.flattening())
 	if err != nil {

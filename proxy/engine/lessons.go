@@ -61,7 +61,7 @@ func newLessonBook() lessonBook {
 type servedModel struct{ id, url string }
 
 func (b *lessonBook) recall(route *catalog.Route) knowledge {
-	if known := b.models.Get(servedModel{route.ID, route.Provider.URL}); known != nil {
+	if known := b.models.Get(servedModel{route.ID, route.Provider.Usual().URL}); known != nil {
 		return known.Value()
 	}
 	return knowledge{}
@@ -72,7 +72,7 @@ func (b *lessonBook) update(route *catalog.Route, change func(*knowledge)) knowl
 	defer b.updating.Unlock()
 	known := b.recall(route)
 	change(&known)
-	b.models.Set(servedModel{route.ID, route.Provider.URL}, known, lessonsLast)
+	b.models.Set(servedModel{route.ID, route.Provider.Usual().URL}, known, lessonsLast)
 	return known
 }
 
@@ -114,7 +114,7 @@ func (a *attempt) follow(l lesson) {
 	if changed {
 		a.target = mended
 	}
-	if changed || l.AboutImages() {
+	if changed || l.AboutImages() || l.Part == turn.RefusedAPI && a.moveTo(l.Name) {
 		a.lessons.all = append(a.lessons.all, l)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"codex-adapter/internal/dialect"
 	"codex-adapter/internal/journal"
 	"codex-adapter/internal/turn"
 )
@@ -24,7 +25,7 @@ func (j *job) reportLessons() {
 				continue
 			}
 			j.output.notify(effortNotice(a.route.ID, entry))
-		case l.Part == turn.RefusedField:
+		case l.Part == turn.RefusedField || l.Part == turn.RefusedAPI:
 			entry.Name = l.Name
 		}
 		if loss := a.route.Target.Loss(l.Refused, prompt); loss != "" {
@@ -46,6 +47,9 @@ func effortNotice(model string, l journal.Lesson) string {
 
 func lossNotice(model string, refused turn.Refused, loss string) string {
 	what := fmt.Sprintf("the field %q", refused.Name)
+	if refused.Name == dialect.ReasoningBesideTools {
+		what = "tools together with a reasoning effort"
+	}
 	switch refused.Part {
 	case turn.RefusedToolSchema:
 		what = "a tool's schema"

@@ -30,6 +30,11 @@ const unlimited = math.MaxInt
 func remedies() []remedy {
 	mend := (*job).mend
 	return []remedy{
+		// The model is served on another API, or the server's output limit is lower than it need be.
+		{name: "other-api", times: 2, cures: refused(turn.RefusedAPI), apply: (*job).changeAPI, plumbing: true},
+		{name: "tools-without-effort", times: 1, cures: refused(turn.RefusedAPI), apply: (*job).stayOnAPI},
+		{name: "larger-limit", times: unlimited, cures: cutByLowLimit, apply: (*job).raiseLimit, midAnswer: true, plumbing: true},
+
 		// A summary that cannot be had with the thread's tools is asked for as Codex did.
 		{name: "summary-without-tools", times: 1, cures: failedWithLentTools, apply: (*job).takeToolsBack, plumbing: true},
 
@@ -61,6 +66,10 @@ func remedies() []remedy {
 		{name: "fewer-images", times: 8, cures: refused(turn.RefusedImageCount, turn.RefusedBodySize), apply: onImages(sendFewerImages)},
 		{name: "leave-out-images", times: 2, cures: mayBeAnImage, apply: (*job).leaveOutImages},
 		{name: "leave-out-images", times: 1, cures: imagesKeepCrashing, apply: (*job).leaveOutImages},
+
+		// The server does not say what it refuses, so what the adapter only supposed it to take is given up.
+		{name: "usual-api", times: 1, cures: failedOnGuessedAPI, apply: (*job).returnToUsualAPI, plumbing: true},
+		{name: "without-extras", times: unlimited, cures: unknownServerRefused, apply: (*job).leaveOutNeed, plumbing: true},
 
 		// The request was good, and could not be served.
 		{name: "renew-key", times: 1, cures: causedBy(turn.CauseBadKey, turn.CauseNoAccess), apply: (*job).renewKey, plumbing: true},

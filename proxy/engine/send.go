@@ -51,6 +51,7 @@ func (j *job) send(prompt *turn.Prompt, emit func(turn.Event)) (outcome turn.Out
 		}
 		return outcome, j.hideKey(j.suggestModels(j.explainOverflow(prompt, err)))
 	}
+	j.round.usage = outcome.Usage
 	j.accept()
 	if err := j.confirmEnding(outcome); err != nil {
 		return outcome, err

@@ -59,7 +59,7 @@ func (a *attempt) keepTitleShort(request *turn.Request) {
 	if a.route.Provider.Preset.Dialect == "anthropic" && !slices.Contains(a.target.Efforts, "none") {
 		request.Effort = ""
 	}
-	if a.route.Provider.PassesTemplateArguments() { // such a server lists no efforts
+	if a.target.Quirks.TemplateVariables { // such a server lists no efforts
 		a.target.Body = withoutTemplateThinking(a.target.Body)
 	}
 }

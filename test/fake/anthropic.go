@@ -133,7 +133,7 @@ func (a *Anthropic) checkLimits(r *Request) *refusal {
 		breakpoints += len(r.Get(path).Array())
 	}
 	switch {
-	case limit < 1 || limit > int64(model.OutputLimit):
+	case limit < 1 || model.OutputLimit > 0 && limit > int64(model.OutputLimit):
 		return refuse("max_tokens must be between 1 and %d", model.OutputLimit)
 	case r.Get("thinking.type").Str == "enabled" && (budget < 1024 || budget >= limit):
 		return refuse("budget_tokens must be at least 1024 and below max_tokens")

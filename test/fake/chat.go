@@ -19,10 +19,14 @@ type Chat struct {
 func NewChat(t testing.TB) *Chat {
 	c := &Chat{Provider: Provider{newServer(t, "the chat provider", coder())}}
 	c.routes.HandleFunc("GET /v1/models", c.listModels)
-	c.serveTurns("POST /v1/chat/completions", dialect{read: c.read, errorBody: openAIError, stream: func(r *Request, out sink) stream {
+	c.serveChat(c.read)
+	return c
+}
+
+func (c *Chat) serveChat(read func(*Request) *refusal) {
+	c.serveTurns("POST /v1/chat/completions", dialect{read: read, errorBody: openAIError, stream: func(r *Request, out sink) stream {
 		return &chatStream{out: out, id: "chatcmpl-" + rand.Text(), request: r}
 	}})
-	return c
 }
 
 // RequireReasoning adds DeepSeek's rule: every assistant message with calls must bring its reasoning_content back.

@@ -17,10 +17,14 @@ type Responses struct{ Provider }
 func NewResponses(t testing.TB) *Responses {
 	p := &Responses{Provider{newServer(t, "the Responses provider", coder())}}
 	p.routes.HandleFunc("GET /v1/models", p.listModels)
+	p.serveResponses()
+	return p
+}
+
+func (p *Responses) serveResponses() {
 	p.serveTurns("POST /v1/responses", dialect{read: p.read, errorBody: openAIError, stream: func(r *Request, out sink) stream {
 		return newResponsesStream(p.Server, r, out)
 	}})
-	return p
 }
 
 func (p *Responses) read(r *Request) *refusal {
