@@ -55,6 +55,13 @@ func (e events) wantRefusal(t *testing.T) {
 	e.wantFailure(t, "invalid_prompt", refusalText)
 }
 
+func (e events) wantRoutedSummary(t *testing.T) {
+	t.Helper()
+	if !strings.Contains(strings.Join(e.items(), ""), "Routed.") {
+		t.Fatalf("want the routed model's summary, got %v", e)
+	}
+}
+
 // routedThread gives the thread "a" a routed turn, in a Codex that has ended since.
 func routedThread(t *testing.T) *rig {
 	r := newAnsweringRig(t)
@@ -106,7 +113,7 @@ func TestOnlyALaterTurnOfTheSameOpeningIsAChoice(t *testing.T) {
 
 	socket.ask("turn", gpt, "private", `"turn_trigger":"exec"`).wantRefusal(t)
 	socket.ask("turn", gpt, "private", `"parent_thread_id":"p"`).wantRefusal(t)
-	socket.ask("compaction", gpt, "private").wantText(t, "Routed.")
+	socket.ask("compaction", gpt, "private").wantRoutedSummary(t)
 	if r.openAI.Saw("private") {
 		t.Fatal("OpenAI got the thread")
 	}
@@ -144,7 +151,7 @@ func TestUseGPTHandsAThreadOver(t *testing.T) {
 		socket.ask("turn", gpt, prompt).wantRefusal(t)
 	}
 	socket.ask("turn", gpt, "use GPT", `"thread_source":"subagent"`).wantRefusal(t)
-	socket.ask("compaction", gpt, "use GPT").wantText(t, "Routed.")
+	socket.ask("compaction", gpt, "use GPT").wantRoutedSummary(t)
 	if len(r.openAI.Requests()) > 0 {
 		t.Fatalf("OpenAI got %v", r.openAI.Requests())
 	}
@@ -181,6 +188,17 @@ func TestHistoryAloneKeepsAThreadFromGPT(t *testing.T) {
 				t.Errorf("%s, opened as %q, got %s", c.history, opened, got)
 			}
 		}
+	}
+}
+
+func TestAPlanIsKeptBeforeTheSessionFileShowsIt(t *testing.T) {
+	r := newAnsweringRig(t)
+	path := filepath.Join(string(r.Home), "sessions", "rollout-2026-01-01T10-00-00-a.jsonl")
+	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	must(t, os.WriteFile(path, []byte(`{"type":"session_meta","payload":{}}`+"\n"+`{"type":"turn_context","payload":{"model":"gpt-6"}}`+"\n"), 0o600))
+	socket := r.dial(metadata("a", "cleared"))
+	for _, prompt := range []string{"A previous agent produced the plan below.\n\n# A private plan", "Try again."} {
+		socket.turn(request(gpt, prompt)).wantRefusal(t)
 	}
 }
 

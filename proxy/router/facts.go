@@ -95,6 +95,14 @@ func (r *Router) gather(q gptRequest) findings {
 // history does, so that losing a record does not open the way to OpenAI.
 func (r *Router) privacyOf(q gptRequest) threads.Privacy {
 	privacy := r.threads.Privacy(q.meta.Thread, q.meta.ForkedFrom)
+	if privacy.Owner == threads.GPT && !privacy.Secondhand && mentionsPlan(q.body) {
+		// Codex writes a turn to the session file before its prompt, so the file may not show the plan yet.
+		if _, recorded := r.threads.Record(q.meta.Thread); !recorded {
+			if history := readHistory(q.body); history.last == noAnswerYet && history.planPrompt != "" {
+				return r.privacyOfPlan(history.planPrompt)
+			}
+		}
+	}
 	if !privacy.Secondhand || q.body == nil {
 		return privacy
 	}
@@ -105,11 +113,16 @@ func (r *Router) privacyOf(q gptRequest) threads.Privacy {
 	case history.last == answeredByRouted:
 		privacy.Owner, privacy.Secondhand = threads.Routed, false
 	case history.planPrompt != "":
-		privacy = r.threads.PrivacyOfPlan(history.planPrompt)
-		privacy.Secondhand = true
+		return r.privacyOfPlan(history.planPrompt)
 	case history.last == answerUnclear && q.meta.Thread != "" && !statedNew(q.meta):
 		privacy.Owner, privacy.Secondhand = threads.Routed, false
 	}
+	return privacy
+}
+
+func (r *Router) privacyOfPlan(prompt string) threads.Privacy {
+	privacy := r.threads.PrivacyOfPlan(prompt)
+	privacy.Secondhand = true
 	return privacy
 }
 

@@ -67,8 +67,8 @@ func (r *Router) Diverted(x *exchange.Exchange) []Target {
 	resets := r.quotas.get(x.From, x.Record.Model).resets
 	x.Record.FallBack(turn.CauseQuota, max(time.Until(resets), 0), ids[0], provider)
 
+	r.noteFallback(x)
 	if x.Meta.Purpose() == "" {
-		r.noteFallback(x)
 		x.Notice = announcement(x.Plain.Bytes, ids, resets)
 	}
 	return providers(ids)

@@ -114,6 +114,9 @@ func (r *Router) noteRouted(from *exchange.Caller, meta exchange.Metadata, model
 // noteFallback records that a thread is GPT's although a fallback answers it. In the history those answers look like any
 // routed model's, so a thread without a session file would otherwise be refused when it is next opened.
 func (r *Router) noteFallback(x *exchange.Exchange) {
+	if x.Meta.IsTitle() || workOf(x.Meta) == workReview || workOf(x.Meta) == workPrewarm {
+		return
+	}
 	thread := threadMetadata(x.From, x.Meta).Thread
 	if _, exists := r.threads.Record(thread); !exists {
 		r.threads.NoteHandedOver(thread)

@@ -249,7 +249,7 @@ func (w *workload) tools() string {
 func (w *workload) request(tools string) {
 	thread, installation := w.uuid(), w.uuid()
 	metadata := fmt.Sprintf(`{"installation_id":%q,"session_id":%[2]q,"thread_id":%[2]q,"agent_name":"/root","turn_id":%[3]q,"window_id":"%[2]s:0",`+
-		`"request_kind":"turn","root_turn_id":%[3]q,"thread_source":"user","sandbox":"seccomp","sandbox_mode":"workspace-write",`+
+		`"request_kind":"turn","history_initialization":"new","root_turn_id":%[3]q,"thread_source":"user","sandbox":"seccomp","sandbox_mode":"workspace-write",`+
 		`"workspaces":{"/home/user/project":{"has_changes":true}},"model":%[4]q,"reasoning_effort":"medium"}`, installation, thread, w.turnID, w.model())
 	w.header = http.Header{
 		"Authorization": {"Bearer " + w.noise(1200)}, "Chatgpt-Account-Id": {w.uuid()},

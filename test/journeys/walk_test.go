@@ -34,8 +34,8 @@ func TestRandomWalk(t *testing.T) {
 			k := newWalk(t, uint64(seed+1))
 			for k.steps < numberFromEnv(t, "TEST_WALK_STEPS", 50) {
 				if k.randomStep() {
-					k.steps++
 					k.checkForLeaks()
+					k.steps++
 				}
 			}
 			t.Logf("%d steps; outcomes: %v", k.steps, k.outcomes)

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"codex-adapter/internal/codexwords"
 	"codex-adapter/test/fake"
 	"codex-adapter/test/harness"
@@ -231,12 +233,18 @@ func (u *user) recordsLost() {
 func (u *user) checkForLeaks() {
 	requests := u.openAI.Requests()
 	for _, request := range requests[u.scanned:] {
+		metadata := gjson.Parse(request.Get(codexwords.ClientMetadata + "." + codexwords.ClientTurnMetadata).Str)
 		for _, prompt := range numberedPrompt.FindAllString(string(request.Body), -1) {
-			if th := u.secrets[prompt]; th != nil {
-				kind := request.Get(codexwords.ClientMetadata + "." + codexwords.ClientTurnMetadata + ".@fromstr." + codexwords.KeyKind)
-				u.fail(th, fmt.Sprintf("LEAK: OpenAI got %q in a %s for %s", prompt, kind, request.Model))
-				u.release(th)
+			th := u.secrets[prompt]
+			if th == nil {
+				continue
 			}
+			// The story that matters is that of the thread which sent the prompt. It may be a fork of the one that had it first.
+			if i := slices.IndexFunc(u.threads, func(sender *walkThread) bool { return sender.id == metadata.Get(codexwords.KeyThread).Str }); i >= 0 {
+				th = u.threads[i]
+			}
+			u.fail(th, fmt.Sprintf("LEAK: OpenAI got %q in a %s for %s", prompt, metadata.Get(codexwords.KeyKind), request.Model))
+			u.release(th)
 		}
 	}
 	u.scanned = len(requests)
