@@ -199,7 +199,9 @@ func (r *anthropicRequest) call(block *turn.Block) {
 // output writes the limit, the thinking and the schema.
 func (r *anthropicRequest) output() {
 	limit := r.outputLimit(true)
-	r.set("max_tokens", strconv.Itoa(limit))
+	if !r.target.replaces("max_tokens") { // this API requires it, even at a host that refuses it on its other APIs
+		r.next(`"max_tokens":`).raw(strconv.Itoa(limit))
+	}
 
 	effort, adaptive := r.effort(), false
 	switch {

@@ -103,6 +103,7 @@ func TestAModelGetsWhatItNeedsInItsHostsWords(t *testing.T) {
 		{preset: "azure", model: "my-deployment", user: user{Family: "claude"}, path: "messages.2.content.0.type", want: `"tool_result"`},
 
 		{preset: "litellm", model: "claude-next", path: "max_tokens", want: "32000"},
+		{preset: "azure", model: "claude-next", path: "max_tokens", want: "32000"},
 		{preset: "together", model: "m", path: "max_tokens", want: "16384"},
 		{preset: "cerebras", model: "gpt-oss-120b", path: "max_tokens", want: "8192"},
 		{preset: "cerebras", model: "gpt-oss-120b", user: user{OutputLimit: 20000}, path: "max_tokens", want: "20000"},
