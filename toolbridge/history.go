@@ -308,9 +308,13 @@ func searchText(action turn.JSON) turn.Text {
 
 func compactionText(sealed turn.Text) turn.Text {
 	envelope, _ := turn.Open(sealed)
-	if envelope.Text.IsBlank() {
+	return summaryText(envelope.Text)
+}
+
+func summaryText(summary turn.Text) turn.Text {
+	if summary.IsBlank() {
 		return turn.Text("[Earlier context is missing: this conversation was summarised in a form that you cannot read. " +
 			"Tell the user so, and check the workspace or ask rather than guess what was done.]")
 	}
-	return slices.Concat(turn.Text(`[The earlier part of this conversation was replaced by this summary. Carry on from it.]\n\n`), envelope.Text)
+	return slices.Concat(turn.Text(`[The earlier part of this conversation was replaced by this summary. Carry on from it.]\n\n`), summary)
 }

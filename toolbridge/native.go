@@ -61,8 +61,10 @@ func lowerItem(raw turn.JSON) (turn.JSON, error) {
 	switch item.Type {
 	case turn.ItemReasoning:
 		return nil, nil
-	case turn.ItemCompaction, itemContextCompaction:
-		return nativeMessage(turn.RoleUser, "input_text", slices.Concat(compactionText(item.Sealed), StepsAsText(kept))), nil
+	case turn.ItemCompaction:
+		return nativeMessage(turn.RoleUser, "input_text", slices.Concat(summaryText(summary), StepsAsText(kept))), nil
+	case itemContextCompaction:
+		return nativeMessage(turn.RoleUser, "input_text", compactionText(item.Sealed)), nil
 	case turn.ItemWebSearchCall:
 		return nativeMessage(turn.RoleAssistant, "output_text", searchWithEvidence(&item)), nil
 	}
@@ -82,8 +84,14 @@ func StepsAsText(kept *turn.Kept) (text turn.Text) {
 	if kept == nil {
 		return nil
 	}
-	hash := sha256.Sum256(turn.Envelope{Kept: kept}.Seal())
-	mark := hash[:4]
+	hash := sha256.New()
+	for i := range kept.Steps {
+		hash.Write(kept.Steps[i].Sealed)
+		for _, part := range kept.Steps[i].Parts {
+			hash.Write(part.Text)
+		}
+	}
+	mark := hash.Sum(nil)[:4]
 	add := func(heading string, content turn.Text) {
 		if len(content) > 0 {
 			text = append(fmt.Appendf(text, `\n\n#%x %s\n`, mark, heading), content...)

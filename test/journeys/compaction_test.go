@@ -33,7 +33,7 @@ func TestFullWindowIsSummarisedForAnyNextModel(t *testing.T) {
 		w.Up()
 		wantCompleted(t, ask(fake.Small, "A private sum."), "Carried on.")
 		wantUnseen(t, "OpenAI", w.ChatGPT.Server, "A private sum", "Notes on")
-		wantCompleted(t, ask(codeModeGPT, "And you?"), "GPT too.")
+		wantCompleted(t, ask(codeModeGPT, "use GPT"), "GPT too.")
 
 		summarising := w.Runtime.Turn(1)
 		wantIn(t, "the request for a summary", summarising.Text(), "A private sum.", "product=42")

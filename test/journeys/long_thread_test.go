@@ -3,6 +3,7 @@ package journeys
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -304,4 +305,24 @@ func TestSwitchToASmallerWindowFailsNoTurn(t *testing.T) {
 		wantCompleted(t, thread.Ask("And you?"), "Small.")
 		wantIn(t, "the small model's request", lastTurn(small.Server).Text(), "Read on.", theNotes, "result=45.", "And you?")
 	})
+}
+
+func TestCompactionInTheBackgroundRepeatsNoStep(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	w.Write(w.CodexHome.Config(), strings.Replace(w.Read(w.CodexHome.Config()), "[features]\n", "[features]\nasync_compaction = true\n", 1))
+	needFeature(t, w, "async_compaction")
+	lab := keyedLab(t, w)
+	w.EditSettings(func(s *settings.Settings) { s.Models = map[string]settings.Model{labModel: {CompactAt: 30_000}} })
+	serveWindow(lab, 200_000, readsFiles(w, 26))
+	w.Up()
+	wantCompleted(t, w.Exec("-m", labModel, "Read on."), "Done.")
+	steps := slices.DeleteFunc(lab.Turns(), wantsSummary)
+	wantIn(t, "the last request", steps[len(steps)-1].Text(), theNotes, "result=25.", "result=26.")
+	for _, r := range lab.Turns() {
+		results := regexp.MustCompile(`result=\d+\.`).FindAllString(r.Text(), -1)
+		if len(slices.Compact(slices.Sorted(slices.Values(results)))) != len(results) || strings.Count(r.Text(), "Read on.") != 1 {
+			t.Errorf("a request holds the results %q, or the user's message twice", results)
+		}
+	}
 }
