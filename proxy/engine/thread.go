@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/turn"
 	"codex-adapter/toolbridge"
 )
@@ -27,9 +28,6 @@ type thread struct {
 	answered  bool // the turn would be whole if the model said no more
 	lentTools bool // the request's tools are those of an earlier one, since Codex sent none
 }
-
-// omittedByCodex is in the note that Codex puts in an image's place.
-const omittedByCodex = "image content omitted because you do not support"
 
 // readThread reads the history once. It unpacks what a compaction kept, and takes out the adapter's notices and status
 // items, which were for the user alone.
@@ -60,7 +58,7 @@ func readThread(request *turn.Request) (t *thread, notices []turn.Text) {
 		for _, part := range item.Parts {
 			if part.Type == turn.PartImage {
 				t.imageCount++
-			} else if bytes.HasPrefix(bytes.TrimPrefix(part.Text, []byte("<")), []byte(omittedByCodex)) {
+			} else if bytes.HasPrefix(bytes.TrimPrefix(part.Text, []byte("<")), []byte(codexwords.ImageOmitted)) {
 				t.omittedImages = true
 			}
 		}
