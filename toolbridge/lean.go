@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"strings"
 
 	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/turn"
@@ -71,7 +72,7 @@ func (b *Toolbox) declare(lists []*toolList, script turn.Text, options Options) 
 	lendSearch := b.nested != nil && len(b.groups) > 0
 	canSearch := lendSearch || slices.ContainsFunc(lists, func(list *toolList) bool { return list.searches })
 	// A warm-up comes before Codex names its servers, and must have the same tools as the turn.
-	holdResources := canSearch && (options.WarmedUp || !namesMCPServer(b.items))
+	holdResources := canSearch && (options.WarmedUp || !slices.ContainsFunc(b.groups, isUsersServer))
 	add := func(t *tool) {
 		switch {
 		case t.namespace == "" && t.name == codexwords.ToolImage && !options.Images:
@@ -112,18 +113,10 @@ func (b *Toolbox) describe(id identity, description turn.Text) {
 	}
 }
 
-// namesMCPServer reports whether the thread began with an MCP server of the user's. The terminal interface always
+// isUsersServer reports whether a group of tools is that of an MCP server of the user's. The terminal interface always
 // brings one of its own, which has no resources.
-func namesMCPServer(items []turn.Item) bool {
-	for i := 0; i < len(items) && items[i].Role != turn.RoleUser; i++ {
-		for _, part := range items[i].Parts {
-			if startsWith(part.Text, codexwords.TagTools) &&
-				bytes.Count(part.Text, []byte("- "+codexwords.NamespaceMCPPrefix)) > bytes.Count(part.Text, []byte("- "+codexwords.NamespaceTUI)) {
-				return true
-			}
-		}
-	}
-	return false
+func isUsersServer(group string) bool {
+	return strings.HasPrefix(group, codexwords.NamespaceMCPPrefix) && group != codexwords.NamespaceTUI
 }
 
 // release adds the tools that were held back, as if a search had loaded them.

@@ -32,6 +32,13 @@ func (r *Router) MayDivert(x *exchange.Exchange) bool {
 		slices.ContainsFunc(x.Settings.Native.Fallback, r.Catalog.Routed)
 }
 
+// isFallbacksSearch reports whether this is a web search that Codex makes for the model that answers in GPT's place.
+// The adapter serves it as it does any routed model's, so that it has the user's back end and needs no quota.
+func (r *Router) isFallbacksSearch(x *exchange.Exchange, model string) bool {
+	return x.From.Path == exchange.SearchPath && slices.ContainsFunc(x.Settings.Native.Fallback, r.Catalog.Routed) &&
+		r.quotas.spent(x.From, model, x.Meta.Turn)
+}
+
 // Divert is told of OpenAI's refusal of a turn, and reports whether a fallback takes the turn.
 // If so, either call Diverted or have Codex send the turn again.
 func (r *Router) Divert(x *exchange.Exchange, refusal relay.Refusal) bool {

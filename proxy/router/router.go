@@ -153,6 +153,8 @@ func (r *Router) toOpenAI(x *exchange.Exchange, model string) ([]Target, error) 
 			`%.80s is one of OpenAI's models and Codex is not signed in; run "codex login", or choose a model from "codex-adapter models"`, model)
 	case r.MayDivert(x) && r.quotas.spent(x.From, model, x.Meta.Turn):
 		return r.Diverted(x), nil
+	case r.isFallbacksSearch(x, model):
+		return providers(x.Settings.Native.Fallback), nil
 	}
 	return []Target{{OpenAI, model}}, nil
 }

@@ -1,7 +1,6 @@
 package journeys
 
 import (
-	"strings"
 	"testing"
 
 	"codex-adapter/test/fake"
@@ -106,25 +105,4 @@ func TestADeferredToolIsCalledWithoutASearch(t *testing.T) {
 		wantNotIn(t, "the history", last.Text(), "no tool named", "unsupported call")
 		wantSameStart(t, w.Runtime.Turn(2), last)
 	})
-}
-
-func TestTheQuotaFallbackSearchesTheWeb(t *testing.T) {
-	t.Parallel()
-	w := harness.New(t)
-	w.Configure(`web_search = "live"`)
-	w.EditSettings(fallBackToBig)
-	w.ChatGPT.Reply(spentQuota(9000))
-	w.Runtime.Reply(searchFor("otter habitats"))
-	w.Runtime.Reply(fake.Text("Rivers."))
-	w.Up()
-	turn := w.AppServer().Thread(codeModeGPT).Ask("Where do otters live?")
-	wantCompleted(t, turn, "Rivers.")
-
-	wantListed(t, w.Runtime.Turn(0), "web_search")
-	second := w.Runtime.Turn(1)
-	wantIn(t, "the result", lastResults(second), fake.HitFor("otter habitats").Text)
-	if call := second.Calls[0]; call.Name != "web_search" || strings.Join(searchesShown(turn), "") != "otter habitats" {
-		t.Errorf("the model sees its call as %v, and the user saw the searches %q", call, searchesShown(turn))
-	}
-	wantSameStart(t, w.Runtime.Turn(0), second)
 }

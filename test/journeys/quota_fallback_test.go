@@ -3,6 +3,7 @@ package journeys
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -22,7 +23,7 @@ func fallBackToBig(s *settings.Settings) { s.Native.Fallback = []string{fake.Big
 func notices(turns ...harness.Turn) (n int) {
 	for _, turn := range turns {
 		for _, item := range turn.Items {
-			n += strings.Count(item.Get("text").Str, "so "+fake.Big+" answers in its place")
+			n += strings.Count(item.Get("text").Str, " answers in its place")
 		}
 	}
 	return n
@@ -102,4 +103,113 @@ func TestFallbackAnswersForTheReserve(t *testing.T) {
 		t.Errorf("the user was told %d times, and OpenAI got %d turns", notices(turn), len(w.ChatGPT.Turns()))
 	}
 	wantCompleted(t, w.Exec("resume", turn.Thread, "Go on."), gptAnswer)
+}
+
+// Codex's limits on the web are not in a request for GPT, and must hold all the same.
+func TestTheQuotaFallbackSearchesTheWeb(t *testing.T) {
+	t.Parallel()
+	hit := fake.HitFor("otter habitats")
+	for name, c := range map[string]struct {
+		config, backend string
+		finds           bool
+	}{
+		"live, when ChatGPT refuses": {`web_search = "live"`, "", true},
+		"the user's back end":        {`web_search = "cached"`, "duckduckgo", true},
+		"only some domains":          {"[tools.web_search]\nallowed_domains = [\"go.example\"]", "duckduckgo", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := harness.New(t)
+			w.Configure(c.config)
+			w.EditSettings(func(s *settings.Settings) { s.Native.Fallback, s.Search.Backend = []string{fake.Big}, c.backend })
+			w.ChatGPT.Handle("POST /chatgpt/codex/alpha/search", func(reply http.ResponseWriter, _ *http.Request) {
+				http.Error(reply, `{"error":{"type":"usage_limit_reached"}}`, http.StatusTooManyRequests)
+			})
+			w.ChatGPT.Reply(spentQuota(9000))
+			w.Runtime.Reply(searchFor("otter habitats"))
+			w.Runtime.Reply(fake.Text("Rivers."))
+			w.Up()
+			turn := w.AppServer().Thread(codeModeGPT).Ask("Where do otters live?")
+			wantCompleted(t, turn, "Rivers.")
+
+			wantListed(t, w.Runtime.Turn(0), "web_search")
+			second := w.Runtime.Turn(1)
+			if result := lastResults(second); strings.Contains(result, hit.Text) != c.finds || len(w.Search.Queries()) != 1 {
+				t.Errorf("the engine was asked %q, and the result is %s", w.Search.Queries(), result)
+			}
+			if call := second.Calls[0]; call.Name != "web_search" || strings.Join(searchesShown(turn), "") != "otter habitats" {
+				t.Errorf("the model sees its call as %v, and the user saw the searches %q", call, searchesShown(turn))
+			}
+			wantSameStart(t, w.Runtime.Turn(0), second)
+		})
+	}
+}
+
+func TestGPTReadsWhatTheFallbackLoadedAndFound(t *testing.T) {
+	w := twoSides(t)
+	w.AddMCP("sums")
+	w.EditSettings(fallBackToBig)
+	w.ChatGPT.Reply(spentQuota(1))
+	w.Runtime.Reply(fake.Call("mcp__sums__add_numbers", `{"a":2,"b":3}`), fake.Call("get_picture", `{}`), searchFor("otter habitats"))
+	w.Up()
+	thread := w.AppServer().Thread(codeModeGPT)
+	wantCompleted(t, thread.Ask("Begin."), routedAnswer)
+	fake.Eventually(t, "GPT answers again", func() bool { return thread.Ask("Go on.").Answer == gptAnswer })
+
+	back := lastTurn(w.ChatGPT.Server)
+	wantIn(t, "GPT's history", back.Text(), "sum=5", fake.HitFor("otter habitats").Text)
+	wantNotIn(t, "GPT's request", string(back.Body), envelopeMark)
+}
+
+func TestAThreadTooLargeForTheQuotaFallbackIsCompactedInThatTurn(t *testing.T) {
+	t.Parallel()
+	const window, steps = 32_000, 6
+	for name, c := range map[string]struct {
+		listedWindow int
+		midTurn      bool
+	}{
+		"at the start of a turn":        {window, false},
+		"in the middle of a turn":       {window, true},
+		"with a window that is unknown": {0, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := harness.New(t)
+			lab := keyedLab(t, w)
+			w.AddMCP("sums")
+			w.EditSettings(func(s *settings.Settings) {
+				s.Native.Fallback, s.Models = []string{labModel}, map[string]settings.Model{labModel: {Window: c.listedWindow}}
+			})
+			for step := range steps { // together, half as much again as the fallback's window
+				w.ChatGPT.Reply(fake.CustomCall("exec", fmt.Sprintf(`text("a line of what GPT has read, of 40 bytes\n".repeat(800) + "end of step %d")`, step+1)))
+			}
+			if !c.midTurn {
+				w.ChatGPT.Reply(fake.Text("Read."))
+			}
+			w.ChatGPT.Reply(spentQuota(9000))
+			serveWindow(lab, window, func(r *fake.Request) []fake.Step {
+				if strings.Contains(r.Text(), "sum=5") {
+					return []fake.Step{fake.Text("Done.")}
+				}
+				return []fake.Step{fake.Call("exec_command", `{"cmd":"echo product=$((6*7))"}`), fake.Call("mcp__sums__add_numbers", `{"a":2,"b":3}`)}
+			})
+			w.Up()
+			thread := w.AppServer().Thread(codeModeGPT)
+			turn := thread.Ask("Read it all.")
+			if !c.midTurn {
+				turn = thread.Ask("Now add.")
+			}
+			wantCompleted(t, turn, "Done.")
+
+			last := lastTurn(lab.Server)
+			wantIn(t, "the fallback's last request", last.Text(), "Read it all.", theNotes, "product=42")
+			wantListed(t, last, "read_mcp_resource")
+			if summaries := len(slices.DeleteFunc(lab.Turns(), func(r *fake.Request) bool { return !wantsSummary(r) || tokensOf(r) > window })); summaries != 1 {
+				t.Errorf("%d summaries were paid for", summaries)
+			}
+			if notices(turn) == 0 {
+				t.Error("the user was not told of the fallback")
+			}
+		})
+	}
 }
