@@ -88,6 +88,7 @@ func (b *Toolbox) locate(name string) *tool {
 			return t.tool
 		}
 	}
+	name = strings.ReplaceAll(name, "-", "_") // as Codex does with the names that an MCP server gives
 	id := identity{kind: turn.ItemFunctionCall}
 	for _, group := range b.groups {
 		for _, spelling := range []string{group, strings.TrimPrefix(group, codexwords.NamespaceMCPPrefix)} {

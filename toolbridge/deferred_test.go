@@ -33,6 +33,7 @@ func TestACallOfADeferredToolRunsAndLoadsIt(t *testing.T) {
 	for name, want := range map[string]string{
 		"mcp__a__add":          "mcp__a add",
 		"functions.mcp__a.add": "mcp__a add",
+		"mcp__a__add-all":      "mcp__a add_all",
 		"a/add":                "mcp__a add",
 		"mcp__a__b__add":       "mcp__a__b add",
 		"mcp__a___private":     "mcp__a _private",
