@@ -75,7 +75,9 @@ func (r *chatRequest) reasoningEffort() {
 		r.setString("reasoning_effort", "none")
 	case effort != "" && r.target.Quirks.EnableThinking:
 		r.set("enable_thinking", strconv.FormatBool(effort != "none"))
-		if effort != "none" && slices.ContainsFunc(r.target.Efforts, func(other string) bool { return other != effort && other != "none" }) {
+		hasLevels := slices.ContainsFunc(r.target.Efforts, func(other string) bool { return other != effort && other != "none" })
+		// Alibaba refuses an effort beside a budget, and the user's own switch must not be contradicted.
+		if effort != "none" && hasLevels && !r.target.replaces("thinking_budget") && !r.target.replaces("enable_thinking") {
 			r.setString("reasoning_effort", effort)
 		}
 	case effort == "none" && r.target.Quirks.ThinkingSwitch:

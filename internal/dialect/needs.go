@@ -85,15 +85,14 @@ func (r *body) keepThinking() {
 	if field == 0 || r.target.refuses(KeptThinkingField) || cmp.Or(r.effort(), r.prompt.Effort) == "none" {
 		return
 	}
-	if r.target.Quirks.EnableThinking { // Alibaba has one spelling for all the models that it serves
-		field = PreserveThinking
-	}
-	switch field {
-	case PreserveThinking:
+	switch topLevel := r.target.Quirks.EnableThinking; { // Alibaba has no thinking object for these models
+	case field == DoNotClearThinking && topLevel:
+		r.set("clear_thinking", "false")
+	case field == PreserveThinking || topLevel:
 		r.set("preserve_thinking", "true")
-	case DoNotClearThinking:
+	case field == DoNotClearThinking:
 		r.set("thinking", `{"type":"enabled","clear_thinking":false}`)
-	case KeepAllThinking:
+	default:
 		r.set("thinking", `{"type":"enabled","keep":"all"}`)
 	}
 }

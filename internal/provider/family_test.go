@@ -44,7 +44,7 @@ func TestAModelGetsWhatItNeedsInItsHostsWords(t *testing.T) {
 	const (
 		unknown, mark = "", `{"type":"ephemeral"}`
 		onResult      = "messages.2.[content.0.cache_control,cache_control]"
-		kept          = "{preserve_thinking,thinking}"
+		kept          = "{preserve_thinking,clear_thinking,thinking}"
 		efforts       = "{enable_thinking,reasoning_effort}"
 	)
 	type user = settings.Model
@@ -74,6 +74,7 @@ func TestAModelGetsWhatItNeedsInItsHostsWords(t *testing.T) {
 		{preset: "minimax", model: "MiniMax-M4", path: "tools.0.eager_input_streaming"},
 
 		{preset: "qwen", model: "qwen3.6-plus", path: kept, want: `{"preserve_thinking":true}`},
+		{preset: "qwen", model: "glm-5.3", path: kept, want: `{"clear_thinking":false}`},
 		{preset: "qwen", model: "kimi-k2.6", path: kept, want: `{"preserve_thinking":true}`},
 		{preset: unknown, model: "qwen3.6-plus", path: kept, want: `{"preserve_thinking":true}`},
 		{preset: "glm", model: "glm-5.4", path: kept, want: `{"thinking":{"type":"enabled","clear_thinking":false}}`},
@@ -91,6 +92,7 @@ func TestAModelGetsWhatItNeedsInItsHostsWords(t *testing.T) {
 		{preset: "qwen", model: "qwen3.8-max", effort: "high", path: efforts, want: `{"enable_thinking":true,"reasoning_effort":"xhigh"}`},
 		{preset: "qwen", model: "qwen3.8-max", effort: "none", path: efforts, want: `{"enable_thinking":false}`},
 		{preset: "qwen", model: "qwen3.6-plus", effort: "low", path: efforts, want: `{"enable_thinking":true}`},
+		{preset: "qwen", model: "qwen3.8-max", user: user{Body: map[string]any{"thinking_budget": 99}}, effort: "low", path: efforts, want: `{"enable_thinking":true}`},
 		{preset: "ollama-cloud", model: "gpt-oss:120b", effort: "low", path: efforts, want: `{"reasoning_effort":"low"}`},
 		{preset: "bedrock", model: "openai.gpt-oss-120b", effort: "medium", path: efforts, want: `{"reasoning_effort":"medium"}`},
 		{preset: "huggingface", model: "openai/gpt-oss-20b", effort: "xhigh", path: efforts, want: `{"reasoning_effort":"high"}`},
