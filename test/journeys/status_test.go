@@ -10,6 +10,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -72,6 +73,13 @@ func awaitStatus(server *harness.AppServer, part string) {
 }
 
 func TestTheTUIsStatusLineSaysWhatIsHappening(t *testing.T) {
+	t.Parallel()
+	for _, summaries := range []string{"auto", "none"} { // Codex reads different events for each
+		t.Run(summaries, func(t *testing.T) { watchAnOrchardGrow(t, "--config=model_reasoning_summary="+summaries) })
+	}
+}
+
+func watchAnOrchardGrow(t *testing.T, flag string) {
 	w, lab := chatLab(t)
 	answers, thinks, first, second, calls := make(chan struct{}), make(chan struct{}), make(chan struct{}), make(chan struct{}), make(chan struct{})
 	scriptedTurns(lab,
@@ -79,7 +87,7 @@ func TestTheTUIsStatusLineSaysWhatIsHappening(t *testing.T) {
 		[]fake.Step{fake.Text("Now I count them:"), fake.Pause(calls), fake.Call("exec_command", `{"cmd":"until [ -e counted ]; do sleep 0.1; done"}`)},
 		[]fake.Step{fake.Text("The orchard stands.")},
 	)
-	ui := w.TUI("-m", labModel)
+	ui := w.TUI("-m", labModel, flag)
 	ui.Submit("Plant an orchard.")
 	// The timer in brackets is only ever on the status line.
 	ui.WaitFor("Waiting for " + labModel + " (")
@@ -98,7 +106,7 @@ func TestTheTUIsStatusLineSaysWhatIsHappening(t *testing.T) {
 	wantNotIn(t, "the screen", ui.WaitFor("The orchard stands."), "so far", "Waiting")
 	ui.Press("C-t")
 	transcript := ui.WaitFor("150 +pass")
-	ui.Press("Home")
+	ui.Press(slices.Repeat([]string{"PageUp"}, 8)...)
 	transcript += ui.WaitFor("Pears need room.")
 	wantNotIn(t, "the transcript", transcript, "so far", "Waiting", "<!--")
 	if lines := strings.Count(w.Read("farm/orchard.py"), "\n"); lines != 150 {
@@ -124,7 +132,7 @@ func TestAStatusLeavesNothingBehind(t *testing.T) {
 	close(answers)
 	turn := thread.Wait().Want("The orchard stands.")
 
-	words := []string{"so far", "Waiting for", "<!-- -->"}
+	words := []string{"lines so far", "Waiting for " + labModel, "<!-- -->"}
 	wantNotIn(t, "the finished items", fmt.Sprint(turn.Items), words...)
 	if started, completed := len(server.Notifications("item/started")), len(server.Notifications("item/completed")); started != completed {
 		t.Errorf("%d items were started and %d completed", started, completed)
@@ -144,12 +152,9 @@ func TestAStatusLeavesNothingBehind(t *testing.T) {
 	thread.Model = codeModeGPT
 	thread.Ask("And you?").Want(gptAnswer) // the strict fake refuses an item of the adapter's
 	server.Close()
-	for _, word := range words[:2] {
-		if lab.Saw("**"+word) || lab.Saw("lines "+word) || w.ChatGPT.Saw("lines "+word) || w.ChatGPT.Saw("Waiting for "+labModel) {
-			t.Errorf("a model was sent the status %q", word)
-		}
-	}
-	wantNotIn(t, "the session file", w.Read(sessionFile(t, w, thread.ID)), "lines so far", "Waiting for "+labModel)
+	wantUnseen(t, "the provider", lab.Server, words...)
+	wantUnseen(t, "OpenAI", w.ChatGPT.Server, words...)
+	wantNotIn(t, "the session file", w.Read(sessionFile(t, w, thread.ID)), words...)
 
 	w.MustRun("threads", "detach", thread.ID)
 	wantNotIn(t, "the detached session file", w.Read(sessionFile(t, w, thread.ID)), envelopeMark)
