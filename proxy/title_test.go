@@ -101,8 +101,8 @@ func TestAWaitingTitleSeesItsSocketEnd(t *testing.T) {
 			titles := r.dial(titleMetadata)
 			titles.send(frame(titleOf("a prompt that never comes")))
 			end(titles)
-			// Had the title waited its time out, it would be recorded as refused.
-			if got := r.records(1)[0]; got.Outcome != journal.Cancelled {
+			const wholeWaitMS = 25_000 // after that the title gives up by itself
+			if got := r.records(1)[0]; got.Outcome != journal.Cancelled || got.TotalMS >= wholeWaitMS {
 				t.Errorf("recorded %+v", got)
 			}
 		})
