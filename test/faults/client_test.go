@@ -39,8 +39,10 @@ func (r rig) client(p path) *client {
 	if p.backend != openAIAPI {
 		c.header.Set("Chatgpt-Account-Id", "account")
 	}
+	// The thread has been open since it began, so it may switch between a routed model and GPT.
+	c.header.Set("X-Codex-Turn-Metadata", `{"history_initialization":"new"}`)
 	if !p.framed() { // a socket that begins with a routed model is accepted without asking OpenAI
-		c.header.Set("X-Codex-Turn-Metadata", `{"model":"my-chat/coder","thread_id":"thread"}`)
+		c.header.Set("X-Codex-Turn-Metadata", `{"model":"my-chat/coder","thread_id":"thread","history_initialization":"new"}`)
 	}
 	return c
 }
