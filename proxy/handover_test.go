@@ -10,7 +10,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"codex-adapter/internal/exchange"
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/settings"
 	"codex-adapter/internal/turn"
 	"codex-adapter/test/fake"
@@ -65,7 +65,7 @@ func (e events) wantRoutedSummary(t *testing.T) {
 // routedThread gives the thread "a" a routed turn, in a Codex that has ended since.
 func routedThread(t *testing.T) *rig {
 	r := newAnsweringRig(t)
-	r.post(request(routed, "private"), exchange.MetadataHeader, metadata("a", "new"))
+	r.post(request(routed, "private"), codexwords.HeaderMetadata, metadata("a", "new"))
 	return r
 }
 
@@ -75,7 +75,7 @@ func TestRecordAloneKeepsAThreadFromGPT(t *testing.T) {
 		metadata("a", "cold_resume"), metadata("a", ""), metadata("a", "a_new_way"), step("turn", gpt, `"turn_trigger":"exec"`), step("a_new_kind", gpt),
 		`{"thread_id":"b","history_initialization":"cold_fork","forked_from_thread_id":"a"}`,
 	} {
-		overHTTP := r.post(request(gpt, "private"), exchange.MetadataHeader, opened).body
+		overHTTP := r.post(request(gpt, "private"), codexwords.HeaderMetadata, opened).body
 		overSocket := r.dial(opened).turn(request(gpt, "private")).last().Raw
 		for _, got := range []string{overHTTP, overSocket} {
 			if !strings.Contains(got, "-m "+routed) || !strings.Contains(got, refusalText) {
@@ -83,11 +83,11 @@ func TestRecordAloneKeepsAThreadFromGPT(t *testing.T) {
 			}
 		}
 	}
-	reserve := r.post(request("gpt-reserve", "private"), exchange.MetadataHeader, metadata("a", "new")).body
+	reserve := r.post(request("gpt-reserve", "private"), codexwords.HeaderMetadata, metadata("a", "new")).body
 	if len(r.openAI.Requests()) > 0 || !strings.Contains(reserve, "Routed.") {
 		t.Errorf("OpenAI got %v, and the reserve's turn got %s", r.openAI.Requests(), reserve)
 	}
-	r.post(request(gpt, "public"), exchange.MetadataHeader, metadata("c", "cold_resume")).events().wantText(t, "Native.")
+	r.post(request(gpt, "public"), codexwords.HeaderMetadata, metadata("c", "cold_resume")).events().wantText(t, "Native.")
 }
 
 func TestARefusalLeavesADamagedRecordRouted(t *testing.T) {
@@ -138,7 +138,7 @@ func TestCodexsLockCarriesAnOpeningToItsNextSocket(t *testing.T) {
 	reconnect().wantRefusal(t)
 
 	openOnRouted()
-	if got := r.post(request(gpt, "go on"), exchange.MetadataHeader, step("turn", gpt)).body; !strings.Contains(got, refusalText) {
+	if got := r.post(request(gpt, "go on"), codexwords.HeaderMetadata, step("turn", gpt)).body; !strings.Contains(got, refusalText) {
 		t.Errorf("over HTTP, which has no prewarm, Codex got %s", got)
 	}
 	reconnect().wantText(t, "Native.")
@@ -156,7 +156,7 @@ func TestUseGPTHandsAThreadOver(t *testing.T) {
 		t.Fatalf("OpenAI got %v", r.openAI.Requests())
 	}
 	compressed := string(zstd.EncodeTo(nil, []byte(request(gpt, " Use gpt\n"))))
-	r.post(compressed, exchange.MetadataHeader, step("turn", gpt), "Content-Encoding", "zstd").events().wantText(t, "Native.")
+	r.post(compressed, codexwords.HeaderMetadata, step("turn", gpt), "Content-Encoding", "zstd").events().wantText(t, "Native.")
 	socket.ask("turn", gpt, "go on").wantText(t, "Native.")
 	if first, second := r.openAI.Turn(0).Last(), r.openAI.Turn(1).Last(); !strings.Contains(first.Text, "the request before it") || second.Text != "go on" {
 		t.Errorf("GPT's requests end in %q and %q", first.Text, second.Text)
@@ -184,7 +184,7 @@ func TestHistoryAloneKeepsAThreadFromGPT(t *testing.T) {
 	} {
 		body := strings.Replace(request(gpt, "go on"), `"input":[`, `"input":[`+c.history, 1)
 		for _, opened := range []string{"cold_resume", ""} {
-			if got := r.post(body, exchange.MetadataHeader, metadata(fmt.Sprint(opened, i), opened)).body; strings.Contains(got, refusalText) != c.kept {
+			if got := r.post(body, codexwords.HeaderMetadata, metadata(fmt.Sprint(opened, i), opened)).body; strings.Contains(got, refusalText) != c.kept {
 				t.Errorf("%s, opened as %q, got %s", c.history, opened, got)
 			}
 		}
@@ -205,14 +205,14 @@ func TestAPlanIsKeptBeforeTheSessionFileShowsIt(t *testing.T) {
 func TestAFallbacksAnswerLeavesAThreadGPTs(t *testing.T) {
 	r := newAnsweringRig(t, func(s *settings.Settings) { s.Native.Fallback = []string{routed} })
 	r.openAI.Reply(fake.HTTPError(429, spentQuota))
-	answer := r.post(request(gpt, "hi"), exchange.MetadataHeader, metadata("a", "new")).events()
+	answer := r.post(request(gpt, "hi"), codexwords.HeaderMetadata, metadata("a", "new")).events()
 	history := `{"type":"message","id":"msg_01a2d76e-857a-7940-895a-64d1cf2d0030","role":"user","content":[{"type":"input_text","text":"hi"}]},` +
 		`{"type":"message","role":"assistant","content":[{"type":"output_text","text":"Routed."}]},`
 	if !strings.Contains(fmt.Sprint(answer.items()), "Routed.") {
 		t.Fatalf("the fallback did not answer: %v", answer)
 	}
 	body := strings.Replace(request("gpt-other", "go on"), `"input":[`, `"input":[`+history, 1)
-	r.post(body, exchange.MetadataHeader, metadata("a", "cold_resume")).events().wantText(t, "Native.")
+	r.post(body, codexwords.HeaderMetadata, metadata("a", "cold_resume")).events().wantText(t, "Native.")
 }
 
 func TestOnlyASpentQuotaBringsInTheFallback(t *testing.T) {

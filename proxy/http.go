@@ -12,6 +12,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/outbound"
 	"codex-adapter/internal/turn"
@@ -38,9 +39,9 @@ func (p *Proxy) serveHTTP(c *fasthttp.RequestCtx, from *exchange.Caller) {
 	case err != nil:
 	case targets[0].Server == router.OpenAI:
 		err = p.relayHTTP(x, c)
-	case from.Path == exchange.ResponsesPath:
+	case from.Path == codexwords.PathResponses:
 		err = p.streamRouted(x, c, targets)
-	case from.Path == exchange.SearchPath:
+	case from.Path == codexwords.PathSearch:
 		err = p.serveSearch(x, c)
 	default:
 		err = exchange.Refusal(http.StatusNotFound, "%s is a routed model, and only GPT models have this endpoint", targets[0].Model)

@@ -14,6 +14,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/journal"
 	"codex-adapter/test/fake"
@@ -204,7 +205,7 @@ func TestBaseURLItselfIsOpenAIsBase(t *testing.T) {
 func TestRoutedThreadIsNotNamedInARelayedRequest(t *testing.T) {
 	r := newRig(t)
 	r.openAI.Handle("POST /chatgpt/codex/images/edits", func(http.ResponseWriter, *http.Request) {})
-	got := r.do(t.Context(), r.base+"/images/edits", "{}", exchange.MetadataHeader, routedHandshake, "X-Codex-Routing-Hint", "model="+routed)
+	got := r.do(t.Context(), r.base+"/images/edits", "{}", codexwords.HeaderMetadata, routedHandshake, "X-Codex-Routing-Hint", "model="+routed)
 	if got.status != http.StatusOK || r.openAI.Saw(routed) {
 		t.Errorf("got %+v, and OpenAI %v", got, r.openAI.Requests()[0].Header)
 	}

@@ -3,7 +3,7 @@ package proxy
 import (
 	"testing"
 
-	"codex-adapter/internal/exchange"
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/turn"
 	"codex-adapter/test/fake"
 )
@@ -13,7 +13,7 @@ const gptTurnMetadata = `{"model":"gpt-6","turn_id":"turn-1"}`
 func TestAnOutageIsNamedOnceAndThenWaitedOut(t *testing.T) {
 	r := newRig(t)
 	r.openAI.Stop()
-	r.post(request(gpt, "hi"), exchange.MetadataHeader, gptTurnMetadata).events().wantFailure(t, "server_error", "cannot reach 127.0.0.1")
+	r.post(request(gpt, "hi"), codexwords.HeaderMetadata, gptTurnMetadata).events().wantFailure(t, "server_error", "cannot reach 127.0.0.1")
 	if got := r.records(1)[0]; got.Cause != turn.CauseUnreachable || got.Requests != 0 {
 		t.Errorf("recorded %+v", got)
 	}

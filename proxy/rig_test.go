@@ -19,6 +19,7 @@ import (
 	"go.uber.org/zap/zaptest"
 
 	"codex-adapter/catalog"
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/journal"
 	"codex-adapter/internal/settings"
@@ -204,7 +205,7 @@ type client struct {
 
 func (r *rig) dial(metadata string) client {
 	conn, _, err := websocket.Dial(r.t.Context(), r.base+"/responses", //nolint:bodyclose // the library owns it
-		&websocket.DialOptions{HTTPHeader: signedIn(exchange.MetadataHeader, metadata), CompressionMode: websocket.CompressionContextTakeover})
+		&websocket.DialOptions{HTTPHeader: signedIn(codexwords.HeaderMetadata, metadata), CompressionMode: websocket.CompressionContextTakeover})
 	must(r.t, err)
 	conn.SetReadLimit(exchange.MaxBody)
 	r.t.Cleanup(func() { _ = conn.CloseNow() })

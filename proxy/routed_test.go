@@ -15,7 +15,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"codex-adapter/internal/exchange"
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/journal"
 	"codex-adapter/internal/settings"
 	"codex-adapter/internal/turn"
@@ -33,7 +33,7 @@ func TestRoutedTurnInEachEncodingSendsOnlyOurHeaders(t *testing.T) {
 			body = compress(encoding, body)
 		}
 		r.acme.Reply(fake.Text("Hi."), fake.NoUsage())
-		got := r.post(body, "Content-Encoding", encoding, "Session-Id", "s1", exchange.MetadataHeader, `{"cwd":"/home"}`).events()
+		got := r.post(body, "Content-Encoding", encoding, "Session-Id", "s1", codexwords.HeaderMetadata, `{"cwd":"/home"}`).events()
 		got.wantText(t, "Hi.")
 		if tokens := got.last().Get("response.usage.input_tokens").Int(); tokens < 50_000 || tokens > 80_000 {
 			t.Errorf("estimated %d tokens", tokens)
@@ -247,7 +247,7 @@ func TestHostedProviderIsWaitedForThoughItsLocalFallbackIsDown(t *testing.T) {
 	}
 	const metadata = `{"turn_id":"turn-1"}`
 	r.acme.Reply(fake.Text("Back."))
-	r.post(request(routed, "hi"), exchange.MetadataHeader, metadata).events().wantText(t, "Back.")
+	r.post(request(routed, "hi"), codexwords.HeaderMetadata, metadata).events().wantText(t, "Back.")
 	if record := r.records(1)[0]; len(record.Attempts) > 2 || record.Requests != 1 || record.LastModel() != routed || record.Provider != "acme" {
 		t.Errorf("recorded %+v", record)
 	}
@@ -259,7 +259,7 @@ func TestCacheBreakIsRecordedOnTheTurnThatPaid(t *testing.T) {
 	r.spare.Reply(fake.HTTPError(503, "down"))
 	r.spare.Reply(fake.Text("Two."))
 	for i, model := range []string{routed, spare, spare} {
-		r.post(request(model, "hi"), exchange.MetadataHeader, `{"thread_id":"t"}`)
+		r.post(request(model, "hi"), codexwords.HeaderMetadata, `{"thread_id":"t"}`)
 		r.records(i + 1)
 	}
 	for _, record := range r.records(3) {

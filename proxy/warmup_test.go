@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"codex-adapter/internal/exchange"
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/settings"
 	"codex-adapter/test/fake"
 )
@@ -116,7 +116,7 @@ func TestNoWarmUpWhereItCostsOrDisturbs(t *testing.T) {
 }
 
 func (r *rig) askTitle(prompt string) events {
-	return r.post(request(spare, "Write a title. User prompt:\n"+prompt), exchange.MetadataHeader, titleThread).events()
+	return r.post(request(spare, "Write a title. User prompt:\n"+prompt), codexwords.HeaderMetadata, titleThread).events()
 }
 
 func TestTitleIsShortAndWithoutThinking(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/valyala/fasthttp"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/outbound"
 )
@@ -26,7 +27,7 @@ func (p *Proxy) upgrade(c *fasthttp.RequestCtx, from *exchange.Caller) {
 		p.upgradeVoice(c, from)
 		return
 	}
-	if from.Path != exchange.ResponsesPath {
+	if from.Path != codexwords.PathResponses {
 		p.tunnel(c, from)
 		return
 	}

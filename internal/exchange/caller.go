@@ -5,15 +5,8 @@ import (
 	"net/http"
 	"strings"
 
-	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/outbound"
 	"codex-adapter/internal/settings"
-)
-
-// The paths, below the base URL, whose requests name a model and hold a thread's text.
-const (
-	ResponsesPath = codexwords.PathResponses
-	SearchPath    = codexwords.PathSearch
 )
 
 // Caller is what a request's first line and headers say. On a WebSocket, all frames share the handshake's.

@@ -75,7 +75,7 @@ var (
 func (l *Ledger) Open(parent context.Context, from *Caller, s *settings.Settings, transport string) *Exchange {
 	l.active.Add(1)
 	l.begun.Add(1)
-	x := &Exchange{From: from, Meta: ReadMetadata(from.Header.Get(MetadataHeader)), Settings: s, Buffers: &l.Buffers, ledger: l}
+	x := &Exchange{From: from, Meta: ReadMetadata(from.Header.Get(codexwords.HeaderMetadata)), Settings: s, Buffers: &l.Buffers, ledger: l}
 	x.Ctx, x.Cancel = context.WithCancelCause(parent)
 	x.Record.Transport = transport
 	return x
@@ -103,7 +103,7 @@ func (x *Exchange) Begin(model, provider string) {
 	x.Record.ID = strings.ToLower(rand.Text()[:idSize])
 	x.Record.Model, x.Record.Provider = bounded(model), provider
 	x.Record.Thread, x.Record.Purpose = bounded(x.Meta.Thread), bounded(x.Meta.Purpose())
-	x.Recorded = x.From.Path == ResponsesPath && x.Meta.Kind != codexwords.KindPrewarm
+	x.Recorded = x.From.Path == codexwords.PathResponses && x.Meta.Kind != codexwords.KindPrewarm
 	if x.Recorded {
 		x.ledger.Journal.Begin(x.Record)
 	}

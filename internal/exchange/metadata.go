@@ -8,13 +8,7 @@ import (
 	"codex-adapter/internal/codexwords"
 )
 
-// The headers in which Codex describes a request.
-const (
-	MetadataHeader = codexwords.HeaderMetadata
-	HintHeader     = codexwords.HeaderHint
-)
-
-// Metadata is the part of MetadataHeader that the adapter acts on.
+// Metadata is the part of codexwords.HeaderMetadata that the adapter acts on.
 type Metadata struct {
 	Model, Thread, Turn string
 	Kind                string // turn, prewarm, compaction or memory

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"codex-adapter/catalog"
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/dialect"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/journal"
@@ -66,7 +67,7 @@ func newBudgeted(t *testing.T, price *provider.Price, serve http.HandlerFunc) *b
 
 // ask sends a prompt of about a thousand tokens.
 func (b *budgeted) ask(ctx context.Context) journal.Record {
-	x := b.ledger.Open(ctx, &exchange.Caller{Path: exchange.ResponsesPath}, &settings.Settings{}, "http")
+	x := b.ledger.Open(ctx, &exchange.Caller{Path: codexwords.PathResponses}, &settings.Settings{}, "http")
 	defer x.Close()
 	x.Arrived()
 	x.Begin("lab/a", "lab")

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/dialect"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/outbound"
@@ -43,7 +44,7 @@ func (r *Relay) Handoff(x *exchange.Exchange, sealed turn.Text) (_ string, err e
 			err = context.Cause(ctx)
 		}
 	}()
-	response, err := r.roundTrip(ctx, x, http.MethodPost, exchange.ResponsesPath, header, body)
+	response, err := r.roundTrip(ctx, x, http.MethodPost, codexwords.PathResponses, header, body)
 	if err != nil {
 		return "", err
 	}

@@ -52,7 +52,7 @@ func hideWorkspace(x *exchange.Exchange) error {
 		return metadata
 	}
 	header := x.From.Header
-	header.Set(exchange.MetadataHeader, withoutWorkspaces(header.Get(exchange.MetadataHeader)))
+	header.Set(codexwords.HeaderMetadata, withoutWorkspaces(header.Get(codexwords.HeaderMetadata)))
 	copied := gjson.GetBytes(x.Plain.Bytes, copyPath).Str
 	if copied == "" {
 		return nil

@@ -28,14 +28,14 @@ const (
 // MayDivert reports whether a fallback would take this request if OpenAI refused it for its quota.
 // Memories can wait, and hold the text of threads that no fallback has seen.
 func (r *Router) MayDivert(x *exchange.Exchange) bool {
-	return x.From.Path == exchange.ResponsesPath && x.Meta.Source != codexwords.SourceMemories && x.Meta.Kind != codexwords.KindMemory &&
+	return x.From.Path == codexwords.PathResponses && x.Meta.Source != codexwords.SourceMemories && x.Meta.Kind != codexwords.KindMemory &&
 		slices.ContainsFunc(x.Settings.Native.Fallback, r.Catalog.Routed)
 }
 
 // isFallbacksSearch reports whether this is a web search that Codex makes for the model that answers in GPT's place.
 // The adapter serves it as it does any routed model's, so that it has the user's back end and needs no quota.
 func (r *Router) isFallbacksSearch(x *exchange.Exchange, model string) bool {
-	return x.From.Path == exchange.SearchPath && slices.ContainsFunc(x.Settings.Native.Fallback, r.Catalog.Routed) &&
+	return x.From.Path == codexwords.PathSearch && slices.ContainsFunc(x.Settings.Native.Fallback, r.Catalog.Routed) &&
 		r.quotas.spent(x.From, model, x.Meta.Turn)
 }
 

@@ -108,8 +108,8 @@ func (r *Router) choose(x *exchange.Exchange, model string) (chosen string, err 
 
 func namesModel(x *exchange.Exchange) bool {
 	path := x.From.Path
-	return path == exchange.ResponsesPath || path == exchange.SearchPath ||
-		strings.HasPrefix(path, exchange.ResponsesPath+"/") && len(x.Sent.Bytes) > 0
+	return path == codexwords.PathResponses || path == codexwords.PathSearch ||
+		strings.HasPrefix(path, codexwords.PathResponses+"/") && len(x.Sent.Bytes) > 0
 }
 
 func readModel(x *exchange.Exchange) (model string, err error) {
@@ -138,8 +138,8 @@ func (r *Router) otherPath(x *exchange.Exchange) ([]Target, error) {
 	}
 	if model := x.Meta.Model; model != "" && (!r.Catalog.Native(model) || model == codexwords.ReserveModel && r.worksForRoutedThread(x.Meta)) {
 		// A routed thread's image request would name its model, folder and git remotes.
-		x.From.Header.Del(exchange.MetadataHeader)
-		x.From.Header.Del(exchange.HintHeader)
+		x.From.Header.Del(codexwords.HeaderMetadata)
+		x.From.Header.Del(codexwords.HeaderHint)
 	}
 	return []Target{{Server: OpenAI}}, nil
 }
@@ -188,7 +188,7 @@ func providers(ids []string) []Target {
 // MayDialOpenAI takes note of a WebSocket's handshake, and reports whether it may be passed on to OpenAI. A routed
 // thread must not wait for OpenAI, nor tell it of its workspace, and a title or a memory may be a routed thread's.
 func (r *Router) MayDialOpenAI(from *exchange.Caller, s *settings.Settings) bool {
-	meta := threadMetadata(from, exchange.ReadMetadata(from.Header.Get(exchange.MetadataHeader)))
+	meta := threadMetadata(from, exchange.ReadMetadata(from.Header.Get(codexwords.HeaderMetadata)))
 	if meta.Kind == codexwords.KindPrewarm {
 		r.openings.forget(meta.Thread) // Codex has opened the thread anew
 	}

@@ -31,7 +31,7 @@ const (
 // rememberPrompt notes the prompt that began a turn, or one that the user added while it ran.
 // routed is the model of its thread, or "" for GPT.
 func (r *Router) rememberPrompt(x *exchange.Exchange, routed string) {
-	if x.Meta.Purpose() != "" || x.Meta.Turn == "" || x.From.Path != exchange.ResponsesPath {
+	if x.Meta.Purpose() != "" || x.Meta.Turn == "" || x.From.Path != codexwords.PathResponses {
 		return
 	}
 	body := x.Plain.Bytes

@@ -26,7 +26,7 @@ func (r *Router) modelForGPTRequest(x *exchange.Exchange, gpt string) (string, e
 	found := r.gather(q)
 	r.noteEvidence(q, found)
 
-	isTurn := found.work == workTurn && x.From.Path == exchange.ResponsesPath
+	isTurn := found.work == workTurn && x.From.Path == codexwords.PathResponses
 	switch decision := decide(found.facts); {
 	case decision == refuse:
 		return found.ownModel, refusal(q, found)
@@ -48,7 +48,7 @@ func (r *Router) modelForGPTRequest(x *exchange.Exchange, gpt string) (string, e
 // noteEvidence keeps what a request has shown about its thread, for later requests that show less.
 func (r *Router) noteEvidence(q gptRequest, found findings) {
 	switch {
-	case q.from.Path != exchange.ResponsesPath:
+	case q.from.Path != codexwords.PathResponses:
 	case found.provenGPT:
 		r.openings.change(q.from, q.meta, func(open *opening) { open.gpt = cmp.Or(q.model, open.gpt) })
 	case found.private && found.secondhand && (q.body != nil || found.work == workPrewarm):
@@ -102,7 +102,7 @@ func replaceBody(x *exchange.Exchange, body []byte) {
 // noteRouted notes a request that names a routed model.
 func (r *Router) noteRouted(from *exchange.Caller, meta exchange.Metadata, model string) {
 	// Titles and reviews are threads that nobody opens again.
-	if from.Path != exchange.ResponsesPath || meta.IsTitle() || len(model) > provider.MaxNameLength {
+	if from.Path != codexwords.PathResponses || meta.IsTitle() || len(model) > provider.MaxNameLength {
 		return
 	}
 	r.openings.noteRouted(from, meta, model)
