@@ -234,7 +234,7 @@ func TestGatewayFlags(t *testing.T) {
 	s.run(add+` --model gpt-5.4 --key-command "`+printf+` a | cat"`, "error:", "runs no shell")
 	s.run(add+` --model gpt-5.4 --daily-budget 5 --key-command "`+printf+` '%s-%s' marker key"`, "azure/gpt-5.4 272000 $2.50/$15.00", "!Copied the key")
 	s.stored("key_command", "daily_budget = 5", "!marker-key")
-	s.run("models add azure/mine", "azure/mine", "the daily budget counts only")
+	s.run("models add azure/mine", "azure/mine", "the daily budget of azure refuses this model")
 	s.run("provider add azure --key-stdin --daily-budget 0", "Copied the key", "azure/gpt-5.4", "azure/mine")
 	s.stored("marker-key", "marker-team", "!key_command", "!daily_budget")
 
