@@ -23,11 +23,11 @@ var (
 // readRouted reads a request for a routed model, and refuses one that would spend this home's keys for a copy of it.
 func (p *Proxy) readRouted(x *exchange.Exchange) (*turn.Request, error) {
 	request, err := x.ReadTurn()
-	if err != nil || p.IsCopy == nil || !x.From.MaySpend(x.Settings) { // a stranger must not make us read a folder
+	if err != nil || p.IsCopy == nil || !x.From.MaySpend(x.Settings) { // only a caller with the secret may have a folder read
 		return request, err
 	}
 	if home := callersHome(request); home != "" && home != p.Home && p.IsCopy(home) {
-		x.Forget() // it is no turn of this home's
+		x.Forget() // the request belongs in the copy's journal, not in this one
 		return nil, exchange.Refusal(http.StatusBadRequest, `this Codex home is a copy of %s and would spend that home's keys; `+
 			`run "codex-adapter setup" in the copy to give it an adapter of its own`, p.Home)
 	}

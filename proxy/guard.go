@@ -49,7 +49,7 @@ func newCaller(c *fasthttp.RequestCtx) *exchange.Caller {
 	if target == "/v1" || strings.HasPrefix(target, "/v1/") {
 		target = target[len("/v1"):]
 	}
-	decoded, _ := url.PathUnescape(target) // a malformed path is no path of ours, and fails when it is relayed
+	decoded, _ := url.PathUnescape(target) // a malformed path matches none of the adapter's, and fails when it is relayed
 	from.Path, from.Target = path.Clean(decoded), target
 	if query := c.URI().QueryString(); len(query) > 0 {
 		from.Target += "?" + string(query)

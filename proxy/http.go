@@ -64,7 +64,7 @@ func readBody(x *exchange.Exchange, c *fasthttp.RequestCtx) (err error) {
 		err = fmt.Errorf("reading the request: %w", io.ErrUnexpectedEOF)
 	}
 	if err != nil {
-		hearOut(c.Conn(), stream)
+		discardRest(c.Conn(), stream)
 	}
 	x.Arrived()
 	return err
@@ -113,7 +113,7 @@ func (p *Proxy) relayHTTP(x *exchange.Exchange, c *fasthttp.RequestCtx) error {
 	return nil
 }
 
-// passBack makes a reply of OpenAI's the answer to Codex.
+// passBack sends OpenAI's reply on to Codex, with its status and headers.
 func (p *Proxy) passBack(x *exchange.Exchange, c *fasthttp.RequestCtx, response *http.Response) {
 	c.SetStatusCode(response.StatusCode)
 	exchange.RemoveHopByHop(response.Header)
@@ -128,7 +128,7 @@ func (p *Proxy) passBack(x *exchange.Exchange, c *fasthttp.RequestCtx, response 
 
 	length := int(response.ContentLength)
 	if strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
-		length = unknownLength // fasthttp sends only chunks as they come
+		length = unknownLength // fasthttp streams a body only if it is chunked
 	}
 	p.stream(x, c, length, func(out *batch) error {
 		left := length

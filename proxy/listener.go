@@ -16,10 +16,10 @@ import (
 // The limits of the listener. docs/reliability.md lists them for users.
 const (
 	maxHeaders     = 64 << 10
-	maxConnections = 1024 // of each transport
-	maxRefusing    = 64   // connections past that limit, while they are told so
+	maxConnections = 1024 // for HTTP, and as many again for WebSockets
+	maxRefusing    = 64   // connections over that limit that are being sent their refusal
 	readTimeout    = 2 * time.Minute
-	writeTimeout   = 5 * time.Minute // for Codex to take one write; Codex itself gives up after as long
+	writeTimeout   = 5 * time.Minute // how long Codex may take to accept one write; its own time-out is the same
 )
 
 func newServer(handler fasthttp.RequestHandler) *fasthttp.Server {
@@ -63,7 +63,7 @@ func (p *Proxy) Serve(listener net.Listener) error {
 	return p.server.Serve(limitedListener{listener, p.server, make(chan struct{}, maxRefusing)})
 }
 
-// limitedListener turns away the connections past the limit. fasthttp can too, but only in words of its own.
+// limitedListener turns away the connections past the limit. fasthttp has such a limit too, but its message cannot be changed.
 type limitedListener struct {
 	net.Listener
 	server   *fasthttp.Server
@@ -91,12 +91,12 @@ func turnAway(conn net.Conn) {
 		"limit exceeded: codex-adapter already has %d HTTP connections open; close some Codex threads", maxConnections))
 	c.SetConnectionClose()
 	_, _ = c.Response.WriteTo(conn) // a new connection has room for it, so this does not wait
-	hearOut(conn, conn)
+	discardRest(conn, conn)
 }
 
-// hearOut discards the rest of a refused request. A client that is cut off while it still sends sees a broken
+// discardRest discards the rest of a refused request. A client that is cut off while it still sends sees a broken
 // connection, and not the refusal.
-func hearOut(conn net.Conn, rest io.Reader) {
+func discardRest(conn net.Conn, rest io.Reader) {
 	_ = conn.SetReadDeadline(time.Now().Add(2 * time.Second))
 	_, _ = io.Copy(io.Discard, rest)
 }
@@ -112,7 +112,7 @@ func (p *Proxy) Drain(ctx context.Context) {
 	waitUntil(ctx, idle)
 	p.end(exchange.ErrStopped)
 
-	// What was just cancelled still has an ending to send.
+	// The requests that were just cancelled need a moment to send Codex their errors.
 	grace, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	waitUntil(grace, idle)

@@ -30,12 +30,12 @@ import (
 // Options are the parts that a Proxy works with.
 type Options struct {
 	Home      settings.Home
-	Shared    settings.Home // the user's real home, where it differs from Home: under run
+	Shared    settings.Home // the user's real home; under "codex-adapter run", Home is a temporary one
 	Catalog   *catalog.Catalog
 	Journal   *journal.Writer
-	Transport func() *http.Transport // the one in effect
+	Transport func() *http.Transport // returns the current one, which changes with the settings
 	Log       *zap.Logger
-	BridgeLog io.Writer // gets the stages of routed turns, when the settings ask for them
+	BridgeLog io.Writer // gets the stages of routed requests, when the settings ask for them
 
 	// IsCopy reports whether a caller's home is a copy of Home that still has its secrets. Nil means that none is.
 	IsCopy func(settings.Home) bool
@@ -50,7 +50,7 @@ type Proxy struct {
 	settings atomic.Pointer[settings.Settings]
 	server   *fasthttp.Server
 
-	// life is the parent of all work. It ends when a drain does.
+	// life is the parent context of all work. It is cancelled at the end of Drain.
 	life     context.Context
 	end      context.CancelCauseFunc
 	draining atomic.Bool
@@ -129,7 +129,7 @@ func (p *Proxy) runRouted(x *exchange.Exchange, request *turn.Request, targets [
 		models[i] = target.Model
 	}
 	p.engine.Run(x, request, models, out)
-	p.relay.OfferLogin(x.From, x.Settings) // keeps GPT's list fresh for those who seldom use it
+	p.relay.OfferLogin(x.From, x.Settings) // keeps the list of GPT models fresh for users who seldom call one
 }
 
 func (p *Proxy) serveCatalog(c *fasthttp.RequestCtx) {
@@ -145,7 +145,7 @@ func (p *Proxy) serveCatalog(c *fasthttp.RequestCtx) {
 var errInternal = exchange.RefusalBecause(turn.CauseAdapterFault, http.StatusBadRequest,
 	`codex-adapter met a fault of its own; "codex-adapter logs" has the details`)
 
-// survive is deferred by every goroutine that handles a request, so that a bug ends one turn and not all of Codex.
+// survive is deferred by every goroutine that handles a request, so that a panic fails that request and not the adapter.
 func (p *Proxy) survive(tellCodex func()) {
 	if cause := recover(); cause != nil {
 		p.Log.Error("panic while serving a request", zap.String("cause", fmt.Sprint(cause)), zap.Stack("stack"))

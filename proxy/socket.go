@@ -23,7 +23,7 @@ import (
 
 // socket is one WebSocket of Codex's. It outlives turns and model switches, so every frame is routed by itself.
 //
-// One goroutine reads Codex's frames. A turn that the adapter answers runs in a second, so that a hang-up or an
+// One goroutine reads Codex's frames. A request that the adapter answers runs in another, so that a hang-up or an
 // interrupt is seen at once. While there is a WebSocket to OpenAI, a third pumps its messages to Codex.
 type socket struct {
 	proxy  *Proxy
@@ -35,15 +35,15 @@ type socket struct {
 	out   *heldConn
 
 	// These belong to the reading goroutine.
-	link      *relay.Link     // nil unless the last turn was relayed
+	link      *relay.Link     // nil unless the last request was relayed
 	awaitPump func()          // nil until the pump has started
-	noLink    bool            // OpenAI would not take a WebSocket, so GPT turns go over HTTP
-	lastSize  int             // of a frame: a good guess for the next
+	noLink    bool            // OpenAI would not take a WebSocket, so GPT requests go over HTTP
+	lastSize  int             // the last frame's size, which is a good guess for the next
 	ahead     chan readResult // nil unless readAhead is reading the next frame
 	workers   sync.WaitGroup
 	warmUps   sync.WaitGroup // unlike workers, the next frame does not wait for them
 
-	// routed is the last turn, if a routed model had it. Only such a turn is cancelled by an interrupt.
+	// routed is the last request, if it was for a routed model. The adapter cancels only such a request on an interrupt.
 	routed *exchange.Exchange
 
 	linkDropped atomic.Bool // the adapter is closing the link, so Codex's side stays open
@@ -64,7 +64,7 @@ func (s *socket) serve(conn net.Conn, replyHeader http.Header, take func(websock
 	if s.link != nil {
 		s.startPump()
 	}
-	// Only the reading ends at once, so that cancelled turns get to send their ending.
+	// Only the reading ends at once, so that cancelled requests get to send their ending.
 	stop := context.AfterFunc(s.ctx, func() { _ = s.out.SetReadDeadline(time.Unix(1, 0)) })
 	defer stop()
 	for {
@@ -99,13 +99,13 @@ func (s *socket) takeFrame(kind websocket.MessageType, frame *exchange.Buffer) {
 	frame.Release()
 }
 
-// create routes one response.create frame and starts its turn.
+// create routes one response.create frame and begins to serve it.
 func (s *socket) create(frame *exchange.Buffer) {
 	s.workers.Wait()
 	s.routed = nil
 	if s.proxy.draining.Load() {
 		frame.Release()
-		_ = s.codex.Close(websocket.StatusGoingAway, "codex-adapter is stopping") // Codex reconnects and sends the turn again
+		_ = s.codex.Close(websocket.StatusGoingAway, "codex-adapter is stopping") // Codex reconnects and sends the request again
 		return
 	}
 	x := s.proxy.ledger.Open(s.ctx, s.from, s.proxy.settings.Load(), "websocket")
@@ -116,7 +116,7 @@ func (s *socket) create(frame *exchange.Buffer) {
 		x.Meta = exchange.ReadMetadata(text)
 	}
 	if x.Meta.IsTitle() {
-		if isPrewarm(frame.Bytes) { // it does not say whose title it is, so it goes nowhere
+		if isPrewarm(frame.Bytes) { // a title's prewarm does not show which thread it is for, so it is sent nowhere
 			s.work(x, s.answerPrewarm)
 			return
 		}
@@ -155,7 +155,7 @@ func (s *socket) serveRouted(x *exchange.Exchange, targets []router.Target) erro
 	return nil
 }
 
-// work runs a turn that the adapter answers. An error from answer becomes the turn's only event.
+// work serves a request that the adapter answers itself. An error from answer becomes the reply's only event.
 func (s *socket) work(x *exchange.Exchange, answer func() error) {
 	s.dropLink()
 	s.workers.Go(func() {
@@ -186,7 +186,7 @@ func (s *socket) answerPrewarm() error {
 	return nil
 }
 
-// AskForHistory makes Codex reconnect and send the turn again with its whole history. The user sees nothing.
+// AskForHistory makes Codex reconnect and send the request again with its whole history. The user sees nothing.
 func (s *socket) AskForHistory(x *exchange.Exchange) {
 	x.Forget()
 	s.sendError(`{"code":"previous_response_not_found","message":"codex-adapter keeps no responses; send the whole input"}`)

@@ -29,13 +29,13 @@ func (s *socket) relayFrame(x *exchange.Exchange, frameMetadata gjson.Result) {
 	}
 	switch err := s.link.Send(x); {
 	case errors.Is(err, relay.ErrLinkBroken):
-		s.cancel(err) // Codex reconnects and sends the turn again
+		s.cancel(err) // Codex reconnects and sends the request again
 	case err != nil:
 		s.work(x, func() error { return err })
 	}
 }
 
-// relayOverHTTP serves itself the frames that only a WebSocket of OpenAI's would understand.
+// relayOverHTTP sends a GPT frame as an HTTP request. HTTP has no prewarm and no previous response, so the adapter answers those frames itself.
 func (s *socket) relayOverHTTP(x *exchange.Exchange, header http.Header) error {
 	switch frame := x.Plain.Bytes; {
 	case isPrewarm(frame):
@@ -73,7 +73,7 @@ func (s *socket) startPump() {
 }
 
 // dropLink closes the WebSocket to OpenAI, if there is one. Codex sends the whole history after a change of model,
-// so nothing is lost, and OpenAI closing an idle link cannot then end a routed turn.
+// so nothing is lost, and OpenAI closing an idle link cannot then end a routed request.
 func (s *socket) dropLink() {
 	if s.link == nil {
 		return

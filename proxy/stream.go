@@ -12,7 +12,7 @@ import (
 	"codex-adapter/internal/exchange"
 )
 
-// maxBatch is the most that waits for a flush.
+// maxBatch is the most bytes that wait for a flush.
 const maxBatch = 32 << 10
 
 // batch gathers small writes to Codex. A write that fails means that Codex is gone.
@@ -101,7 +101,7 @@ func (b *responseBody) WriteTo(w io.Writer) (_ int64, err error) {
 	})
 	out := &batch{to: w, conn: b.conn, hungUp: func() { x.Cancel(exchange.ErrHungUp) }}
 	err = b.write(out)
-	return int64(max(b.length, 0)), errors.Join(err, out.err) // a body that falls short is an error of write's
+	return int64(max(b.length, 0)), errors.Join(err, out.err) // write reports a body that is too short
 }
 
 // Close is called even when the body was never asked for.

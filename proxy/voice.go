@@ -12,7 +12,7 @@ import (
 	"codex-adapter/internal/exchange"
 )
 
-// upgradeVoice joins a WebSocket of a voice call to OpenAI. Like a tunnel, it is no turn in flight once it is open.
+// upgradeVoice joins a WebSocket of a voice call to OpenAI. Like a tunnel, it does not count as a request in flight.
 func (p *Proxy) upgradeVoice(c *fasthttp.RequestCtx, from *exchange.Caller) {
 	x := p.ledger.Open(p.life, from, p.settings.Load(), "websocket")
 	defer x.Close()
@@ -30,7 +30,7 @@ func (p *Proxy) upgradeVoice(c *fasthttp.RequestCtx, from *exchange.Caller) {
 	p.hijack(c, func(conn net.Conn) { s.serve(conn, replyHeader, s.passVoice) })
 }
 
-// passVoice forwards one of Codex's messages. One that sets up the session quotes the user's threads, so the router edits it.
+// passVoice forwards one of Codex's messages. The router first edits a message that sets up the session, because it quotes the user's threads.
 func (s *socket) passVoice(kind websocket.MessageType, frame *exchange.Buffer) {
 	defer frame.Release()
 	message := frame.Bytes

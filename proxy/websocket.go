@@ -42,7 +42,7 @@ func (p *Proxy) upgrade(c *fasthttp.RequestCtx, from *exchange.Caller) {
 		case outbound.IsOutage(err): // the first turn waits for the network, and the thread keeps its WebSocket
 		default:
 			s.cancel(err)
-			// This is the one status that sends Codex to HTTP without retries. There it meets OpenAI's own answer.
+			// This is the one status that sends Codex to HTTP without retries. Over HTTP, Codex then gets OpenAI's own error.
 			refuse(c, exchange.Refusal(http.StatusUpgradeRequired, "OpenAI did not accept the WebSocket; use HTTP"))
 			return
 		}
@@ -63,7 +63,7 @@ func (p *Proxy) hijack(c *fasthttp.RequestCtx, serve func(net.Conn)) {
 }
 
 // tunnel passes a WebSocket at an unknown path to OpenAI without looking inside.
-// Once open it is no turn in flight: it has no end that a stop could wait for, and holds no buffer.
+// Once it is open it does not count as a request in flight: it has no end that a drain could wait for, and holds no buffer.
 func (p *Proxy) tunnel(c *fasthttp.RequestCtx, from *exchange.Caller) {
 	x := p.ledger.Open(p.life, from, p.settings.Load(), "websocket")
 	defer closeUnlessStreaming(x, c)

@@ -79,7 +79,7 @@ func (j *job) beginAttempt() error {
 		a.keepTitleShort(j.thread.request)
 	case kindWarmUp:
 		a.limitOutput(1)
-		a.queue = nil // a turn must not wait behind it
+		a.queue = nil // the user's request must not queue behind a warm-up
 	}
 	j.thread.leaveOutRefusedMessages(route.ID)
 	j.thread.disownReasoning(route.ID, j.thread.staleBefore[route.ID])

@@ -15,12 +15,12 @@ type restoredCall struct {
 	written  turn.Call
 	forCodex turn.ToolCall
 	slip     *toolbridge.Slip
-	result   string // the adapter's own, unless the call goes to Codex
+	result   string // what the adapter answers; empty if the call goes to Codex
 }
 
 func (c restoredCall) goesToCodex() bool { return c.result == "" }
 
-// absorb leaves an edit to a later call's patch.
+// absorb keeps this edit from Codex, because a later call's patch includes it.
 func (c *restoredCall) absorb() {
 	c.written.Name, c.written.Arguments = c.forCodex.Written.Name, c.forCodex.Written.Arguments
 	c.result = strings.TrimSpace(toolbridge.Joined + " " + c.forCodex.Note)

@@ -36,7 +36,7 @@ func (j *job) compact(history *turn.Prompt) (turn.Outcome, error) {
 	form.transcript = form.transcript || prompt == nil
 	if form.transcript {
 		prompt, j.round.images = toolbridge.SummaryPrompt(history, form.budget), nil
-		form.budget = min(prompt.Tokens(), cmp.Or(form.budget, math.MaxInt)) // so that any trimming shortens this very prompt
+		form.budget = min(prompt.Tokens(), cmp.Or(form.budget, math.MaxInt)) // trimming then starts from this prompt's real size
 	}
 	summary, outcome, err := j.askForSummary(prompt)
 	if err != nil {
@@ -89,7 +89,7 @@ func (j *job) askForSummary(prompt *turn.Prompt) (summary turn.Text, outcome tur
 	return summary, outcome, nil
 }
 
-// trim shortens the prompt for a summary. It also helps one that was cut off, if it was the window that did that.
+// trim shortens the prompt for a summary. That also helps a summary that was cut off because the window was full.
 func (f *summaryForm) trim() bool {
 	shorter := f.budget * 2 / 3
 	if !f.transcript || shorter < smallestBudget {

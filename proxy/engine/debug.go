@@ -109,7 +109,7 @@ func (j *job) traceEnd() {
 	}
 }
 
-// hopFile holds the latest hop for a moment, so that no turn waits for the disk and a burst costs one write.
+// hopFile holds the latest hop for a moment, so that no request waits for the disk and a burst costs one write.
 type hopFile struct {
 	pending atomic.Pointer[hop]
 	writing sync.Mutex

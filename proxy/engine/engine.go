@@ -34,7 +34,7 @@ type Catalog interface {
 type Options struct {
 	Home      settings.Home
 	Catalog   Catalog
-	Transport func() *http.Transport // the one in effect
+	Transport func() *http.Transport // returns the current one, which changes with the settings
 	Log       *zap.Logger
 	BridgeLog io.Writer // gets the stages of each request, when the settings ask for them
 

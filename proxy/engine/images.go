@@ -29,7 +29,7 @@ func (a *attempt) imageLimits() picture.Limits {
 	return limits
 }
 
-// lowest returns the tighter of two limits, of which zero is none.
+// lowest returns the tighter of two limits. Zero means no limit.
 func lowest(a, b int) int { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
 // prepareImages makes each image of a prompt one that the model can take, or else text.

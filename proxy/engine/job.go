@@ -68,7 +68,7 @@ func (j *job) run() (turn.Outcome, error) {
 		switch {
 		case err == nil && finished:
 			return outcome, nil
-		case err == nil: // the model's searches are in the thread now, and it goes on from there
+		case err == nil: // the results of the model's searches are in the thread now, so the model is asked again
 		case !j.remedy(err):
 			return outcome, j.giveUp(err)
 		}

@@ -29,7 +29,7 @@ type offer struct {
 // chooseTools gives the request the tools that suit its kind.
 func (j *job) chooseTools() {
 	request, id := j.thread.request, j.x.Record.Thread
-	if j.kind == kindTitle { // it needs none, and those of a request that was meant for GPT would only confuse
+	if j.kind == kindTitle { // a title needs no tools, and GPT's would only confuse the model
 		request.Tools = nil
 		request.Items = slices.DeleteFunc(request.Items, func(item turn.Item) bool { return item.Type == turn.ItemAdditionalTools })
 	}

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	tellAtRepeat = 3 // the model is told once it has done the same this often
+	tellAtRepeat = 3 // the model is warned when it has repeated itself this often
 	stopAtRepeat = 6
-	longestCycle = 4 // steps: a model may also go round between a few calls
+	longestCycle = 4 // in steps, since a model may also cycle through a few calls
 
 	tellAtStale = 10 // steps in a row that bring nothing new, in whatever order
 	stopAtStale = 20
@@ -150,7 +150,7 @@ var (
 	waitingTool = lazy.Regexp(`(?:(?:^|[_-])(?:a?wait|sleep|poll)|Wait|Sleep|Poll)(?:$|[^a-z])`)
 )
 
-// polls reports whether the step waits for something, which is rightly done again and again with one result.
+// polls reports whether the step waits for something. Such a step may rightly repeat with the same result.
 func (s step) polls() bool {
 	for i, call := range s.calls {
 		result := s.results[i].Content

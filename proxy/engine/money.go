@@ -60,7 +60,7 @@ func noteUsage(x *exchange.Exchange, route *catalog.Route, outcome *turn.Outcome
 	if usage.Cost != nil {
 		record.AddCost(*usage.Cost, false)
 	} else if dollars, known := route.Price.Cost(*usage); known {
-		record.AddCost(dollars, dollars > 0) // that a model is free is no estimate
+		record.AddCost(dollars, dollars > 0) // the cost of a free model is exact
 	}
 	if x.FirstRead.Prompt == nil {
 		x.FirstRead = journal.Reading{Prompt: prompt, Usage: *usage}

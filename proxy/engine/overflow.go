@@ -54,11 +54,11 @@ func (j *job) explainOverflow(prompt *turn.Prompt, err error) error {
 	return j.blameMessage(err)
 }
 
-// learnWindow returns the attempt's route with the window that the server has named, if that is news. It remembers one
+// learnWindow returns the attempt's route with the window that the server has named, if that differs from the known one. It remembers one
 // that Codex can work in. A smaller one is not remembered, so that the user's fix counts at once.
 func (j *job) learnWindow(window int, prompt *turn.Prompt) *catalog.Route {
 	old := j.attempt.route
-	if window == 0 || old.Window > 0 && window >= old.Window || old.Provider.LoadsOnDemand() { // the catalog measures those
+	if window == 0 || old.Window > 0 && window >= old.Window || old.Provider.LoadsOnDemand() { // the catalog asks such servers for their window
 		return old
 	}
 	route := old.WithWindow(window)
@@ -83,7 +83,7 @@ func (j *job) canCompact() bool {
 	return rest > min(message/10, negligibleTokens)
 }
 
-// negligibleTokens is too little to be the cause of an overflow.
+// negligibleTokens is a size that is too small to cause an overflow.
 const negligibleTokens = 1000
 
 // sizes estimates the message of the user's that awaits an answer, if there is one, and the rest of the history.

@@ -20,7 +20,7 @@ type remedy struct {
 	apply func(j *job, err error) bool
 
 	midAnswer bool // it also serves when Codex has been shown part of this round's answer
-	plumbing  bool // it is no recovery, so "plain" leaves it on
+	plumbing  bool // it corrects no slip of the model's, so the "plain" debug setting leaves it on
 }
 
 // unlimited is for a remedy that runs out by itself.

@@ -34,7 +34,7 @@ func (j *job) send(prompt *turn.Prompt, emit func(turn.Event)) (outcome turn.Out
 	}
 	defer settle()
 
-	// The request can be given up by itself, so that a fallback may still serve the turn.
+	// This request has its own context, so that a fallback can still answer after it has been given up.
 	ctx, giveUp := context.WithCancelCause(j.x.Ctx)
 	defer giveUp(nil)
 	j.output.pulse.watch(giveUp)
@@ -47,7 +47,7 @@ func (j *job) send(prompt *turn.Prompt, emit func(turn.Event)) (outcome turn.Out
 	if err != nil {
 		j.round.tokens, j.round.fixedTokens = prompt.Tokens(), prompt.FixedTokens()
 		if exchange.AsFault(err).Cause == turn.CauseWindowBusy {
-			j.engine.lessons.queueFor(route) // for Codex's retry too, where this answer had begun
+			j.engine.lessons.queueFor(route) // the queue also serves Codex's retry, which follows if this answer had begun
 		}
 		return outcome, j.hideKey(j.suggestModels(j.explainOverflow(prompt, err)))
 	}
@@ -95,7 +95,7 @@ func (j *job) exchangeWithProvider(ctx context.Context, giveUp func(error), prom
 	closeDump := j.dump(body.Bytes, response)
 	defer closeDump()
 	if response.StatusCode != http.StatusOK {
-		if !json.Valid(body.Bytes) { // the inside of strings is copied unchecked
+		if !json.Valid(body.Bytes) { // Codex's strings were copied without a check, so a bad escape shows only now
 			return outcome, turn.Faultf(turn.FaultPermanent, "the request is not valid JSON: a string holds a bad escape or a control character")
 		}
 		explanation, _ := io.ReadAll(io.LimitReader(response.Body, exchange.MaxErrorBody)) // the status alone still says enough
@@ -211,7 +211,7 @@ func (j *job) suggestModels(err error) error {
 	return &advised
 }
 
-// hideKey takes a command's key out of a provider's words. The settings, which hide all other keys, never see it.
+// hideKey removes a key that came from key_command from a provider's error. Settings.Redact hides all other keys, but does not know this one.
 func (j *job) hideKey(err error) error {
 	if len(j.attempt.route.Provider.KeyCommand) == 0 || j.round.server.Key == "" || !strings.Contains(err.Error(), j.round.server.Key) {
 		return err

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// titleTokens leaves a model whose thinking cannot be turned off room for a little.
+	// titleTokens is a title's output limit. It leaves a little room for a model whose thinking cannot be turned off.
 	titleTokens = 512
 
 	longestTitle = 36 // characters, as in Codex's schema

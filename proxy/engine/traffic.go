@@ -22,7 +22,7 @@ type lane struct {
 	downSince time.Time     // when it was first found unreachable after that answer, or zero
 }
 
-// at runs do on the lane of a model's provider, under the lock.
+// at calls do with the lane of a model's provider, while it holds the lock.
 func (tr *traffic) at(model string, do func(*lane)) {
 	name, _, _ := strings.Cut(model, "/")
 	tr.mu.Lock()

@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// typingTime passes before a warm-up begins. A turn that comes sooner had no typist, and would gain nothing.
+	// typingTime passes before a warm-up begins. A turn that comes sooner was not typed by a person, and would gain nothing from it.
 	typingTime = 100 * time.Millisecond
 
-	// inUseFor is how long after its last answer a thread's claim on the server's cache lasts.
+	// inUseFor is how long after a thread's last answer a warm-up must not push that thread out of the server's cache.
 	inUseFor = 5 * time.Minute
 
 	// mostWarmUpEvents ends a warm-up whose output limit the user's body fields have overridden. One that keeps to
@@ -57,7 +57,7 @@ func (w *warmUp) giveWay(model, thread string) <-chan struct{} {
 }
 
 // WantsWarmUp reports whether a prewarm frame for a model is worth a call of WarmUp. The threads of sub-agents and
-// reviewers have no typist, and would take the cache from the thread that they work for.
+// reviewers wait for nobody's typing, and their warm-up would push the thread that they work for out of the cache.
 func (e *Engine) WantsWarmUp(x *exchange.Exchange, id string) bool {
 	if x.Meta.Source != "" && x.Meta.Source != codexwords.SourceUser {
 		return false
@@ -68,7 +68,7 @@ func (e *Engine) WantsWarmUp(x *exchange.Exchange, id string) bool {
 
 // peek returns a model's route without loading the model, or nil if this caller may not ask its server anything.
 func (e *Engine) peek(x *exchange.Exchange, id string) *catalog.Route {
-	route, _ := e.Catalog.Lookup(x.Ctx, id) // the turn reports what is wrong
+	route, _ := e.Catalog.Lookup(x.Ctx, id) // the request that follows reports what is wrong
 	if route == nil || !route.Allows(x) {
 		return nil
 	}

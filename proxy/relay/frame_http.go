@@ -51,7 +51,7 @@ func (r *Relay) PostFrame(x *exchange.Exchange, header http.Header, codex exchan
 	return r.passEvents(x, response, codex)
 }
 
-// passEvents sends each event of an HTTP reply as a message, up to the one that ends the turn.
+// passEvents sends each event of an HTTP reply as a message, up to the one that ends the reply.
 func (r *Relay) passEvents(x *exchange.Exchange, response *http.Response, codex exchange.Sink) error {
 	events := sse.NewReader(exchange.FlushingReader{ReadCloser: response.Body, Flush: codex.Flush}, maxNativeEvent)
 	defer events.Release()
@@ -62,7 +62,7 @@ func (r *Relay) passEvents(x *exchange.Exchange, response *http.Response, codex 
 		}
 		ended = r.observe(x, event)
 		if ended && gjson.GetBytes(event, "response").IsObject() {
-			// No socket of OpenAI's holds this response, so Codex must not continue from it.
+			// OpenAI can continue only a response that it sent on a WebSocket. An empty id makes Codex send the whole history next time.
 			event, _ = sjson.SetBytes(event, "response.id", "") // the path is constant and valid
 		}
 		codex.Send(event)

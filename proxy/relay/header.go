@@ -12,7 +12,7 @@ import (
 )
 
 // FrameHeader returns the headers that Codex would have sent with this frame. Those of the handshake describe the
-// socket's first turn, which may have been another model's.
+// socket's first request, which may have been another model's.
 func FrameHeader(x *exchange.Exchange, frameMetadata gjson.Result) http.Header {
 	header := x.From.Header.Clone()
 	header.Del(codexwords.HeaderMetadata)

@@ -26,7 +26,7 @@ type Link struct {
 	wire  *wire
 
 	mu      sync.Mutex
-	current *exchange.Exchange // the turn that OpenAI is answering
+	current *exchange.Exchange // the request that OpenAI is answering
 }
 
 // Codex is the other side of a Link.
@@ -35,7 +35,7 @@ type Codex interface {
 	SendMessage(kind websocket.MessageType, message []byte)
 	Flush()
 
-	// AskForHistory makes Codex send a turn again, with its whole history.
+	// AskForHistory makes Codex send a request again, with its whole history.
 	AskForHistory(x *exchange.Exchange)
 }
 
@@ -76,7 +76,7 @@ func (r *Relay) Dial(ctx context.Context, from *exchange.Caller, s *settings.Set
 // ErrLinkBroken wraps the error of a write to OpenAI.
 var ErrLinkBroken = errors.New("the WebSocket to OpenAI broke")
 
-// Send passes a turn's frame to OpenAI, and takes over closing the exchange. After any error but ErrLinkBroken,
+// Send passes a request's frame to OpenAI, and takes over closing the exchange. After any error but ErrLinkBroken,
 // nothing was sent and the exchange is still the caller's.
 func (l *Link) Send(x *exchange.Exchange) error {
 	frame, err := clean(x)
@@ -86,9 +86,9 @@ func (l *Link) Send(x *exchange.Exchange) error {
 	// Pump may close the exchange before Write returns, so the frame's memory is taken away from it.
 	defer x.Plain.Release()
 	x.Sent, x.Plain = nil, nil
-	beginTurn(x)
+	noteSending(x)
 	x.Record.Requests = 1
-	l.replaceTurn(x)
+	l.replaceCurrent(x)
 	err = l.wire.gather(&l.relay.uplink, func() error { return l.conn.Write(context.Background(), websocket.MessageText, frame.Bytes) })
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrLinkBroken, err)
@@ -96,7 +96,7 @@ func (l *Link) Send(x *exchange.Exchange) error {
 	return nil
 }
 
-// Forward passes on a message that begins no turn, such as an interrupt.
+// Forward passes on a message that begins no request, such as an interrupt.
 func (l *Link) Forward(kind websocket.MessageType, message []byte) {
 	_ = l.conn.Write(context.Background(), kind, message) // Pump reports a broken link
 }
@@ -105,8 +105,8 @@ func (l *Link) Forward(kind websocket.MessageType, message []byte) {
 func (l *Link) Pump(ctx context.Context, codex Codex) error {
 	l.wire.beforeRead.Store(new(codex.Flush))
 	stop := context.AfterFunc(ctx, func() {
-		l.cancelTurn(context.Cause(ctx)) // ctx may not have reached the turn yet, and its record would then blame OpenAI
-		_ = l.wire.Close()               // also ends a write that is stuck
+		l.cancelCurrent(context.Cause(ctx)) // the request may not have seen ctx end yet, and its record would then blame OpenAI
+		_ = l.wire.Close()                  // also ends a write that is stuck
 	})
 	defer stop()
 	defer codex.Flush()
@@ -129,7 +129,7 @@ func (l *Link) Pump(ctx context.Context, codex Codex) error {
 	}
 }
 
-// observe notes a message in the current turn's record, and returns that turn if the message ends it.
+// observe notes a message in the current request's record, and returns that request if the message ends it.
 func (l *Link) observe(message []byte) (ended *exchange.Exchange) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -139,7 +139,7 @@ func (l *Link) observe(message []byte) (ended *exchange.Exchange) {
 	return ended
 }
 
-func (l *Link) cancelTurn(cause error) {
+func (l *Link) cancelCurrent(cause error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.current != nil {
@@ -147,8 +147,8 @@ func (l *Link) cancelTurn(cause error) {
 	}
 }
 
-// replaceTurn makes x the turn that OpenAI is answering, and closes the one before.
-func (l *Link) replaceTurn(x *exchange.Exchange) {
+// replaceCurrent makes x the request that OpenAI is answering, and closes the one before.
+func (l *Link) replaceCurrent(x *exchange.Exchange) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.current != nil {
@@ -160,8 +160,8 @@ func (l *Link) replaceTurn(x *exchange.Exchange) {
 // PassOnClose closes the link with the code and reason that Codex gave.
 func (l *Link) PassOnClose(closed websocket.CloseError) { _ = l.conn.Close(closed.Code, closed.Reason) }
 
-// Close drops the link at once, with any turn that is under way.
+// Close drops the link at once, with any request that is under way.
 func (l *Link) Close() {
 	_ = l.conn.CloseNow()
-	l.replaceTurn(nil)
+	l.replaceCurrent(nil)
 }

@@ -14,7 +14,7 @@ import (
 	"codex-adapter/internal/turn"
 )
 
-// observe notes one of OpenAI's events in the record, and reports whether it ends the turn.
+// observe notes one of OpenAI's events in the record, and reports whether it ends the reply.
 func (r *Relay) observe(x *exchange.Exchange, event []byte) (ends bool) {
 	record := &x.Record
 	switch kind := gjson.GetBytes(event, "type").Str; kind {
@@ -52,7 +52,7 @@ func (r *Relay) observe(x *exchange.Exchange, event []byte) (ends bool) {
 	return true
 }
 
-// noteUsage records a turn's tokens and, if an API key pays for them, their price.
+// noteUsage records a request's tokens and, if an API key pays for them, their price.
 func noteUsage(record *journal.Record, usage gjson.Result) {
 	used := turn.Usage{
 		Input:      int(usage.Get("input_tokens").Int()),
@@ -69,7 +69,7 @@ func noteUsage(record *journal.Record, usage gjson.Result) {
 	}
 }
 
-// stampQuota gives the record of a plan's turn the allowance as it stands.
+// stampQuota adds the current quota to the record of a request that a ChatGPT plan paid for.
 func (r *Relay) stampQuota(x *exchange.Exchange) {
 	if x.Record.Plan {
 		x.Record.Quota = r.Quota()
@@ -79,7 +79,7 @@ func (r *Relay) stampQuota(x *exchange.Exchange) {
 // maxNativeEvent bounds what is kept of a reply in order to read it. OpenAI's largest events hold an image.
 const maxNativeEvent = 64 << 20
 
-// readAlong learns from a relayed reply how the turn went. It gives up at whatever it cannot read.
+// readAlong reads a relayed reply's outcome and usage for the journal. It stops at the first part that it cannot read.
 func (r *Relay) readAlong(x *exchange.Exchange, response *http.Response, body io.Reader) {
 	if encoding := response.Header.Get("Content-Encoding"); encoding != "" {
 		plain, err := exchange.Decompressor(encoding, body)
@@ -87,7 +87,7 @@ func (r *Relay) readAlong(x *exchange.Exchange, response *http.Response, body io
 			return
 		}
 		defer plain.Close()
-		// A small piece can inflate to gigabytes, and Codex gets the next one only when that is done.
+		// A small compressed piece can inflate to gigabytes, and Codex would wait meanwhile for the next piece.
 		body = io.LimitReader(plain, exchange.MaxBody)
 	}
 	events := sse.NewReader(body, maxNativeEvent)

@@ -14,7 +14,7 @@ import (
 
 const probeTimeout = 2 * time.Second // doctor waits only a little longer
 
-// Probe tries to reach OpenAI as a turn would, but with no login and at no cost. It returns an error, or nil, for each
+// Probe tries to reach OpenAI as a request would, but with no login and at no cost. It returns an error, or nil, for each
 // host that it tried: the one that Codex last used, or else both ChatGPT's and the public API's.
 func (r *Relay) Probe(s *settings.Settings) map[string]error {
 	bases := []string{s.Native.ChatGPTURL, s.Native.APIURL}
@@ -54,7 +54,7 @@ func (r *Relay) probe(ctx context.Context, base string) (host string, err error)
 	}
 	defer response.Body.Close()
 	switch response.StatusCode {
-	case http.StatusProxyAuthRequired, http.StatusBadGateway, http.StatusGatewayTimeout: // from something on the way
+	case http.StatusProxyAuthRequired, http.StatusBadGateway, http.StatusGatewayTimeout: // sent by a proxy on the way, not by OpenAI
 		err = fmt.Errorf("a proxy or gateway answered HTTP %d", response.StatusCode)
 	}
 	return request.URL.Host, err

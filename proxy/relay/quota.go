@@ -36,7 +36,7 @@ func (r Refusal) SpentQuota() bool {
 	return r.Status == http.StatusTooManyRequests && (cause == turn.CauseQuota || cause == turn.CauseNoCredit)
 }
 
-// quota is the last word on the allowance. A stored value is never changed, because records point to it.
+// quota is what OpenAI last said of the plan's allowance. A stored value is never changed, because records point to it.
 type quota struct{ last atomic.Pointer[journal.Quota] }
 
 func (q *quota) current() *journal.Quota {
@@ -87,7 +87,7 @@ func readTime(text string) time.Time {
 	return time.Unix(int64(seconds), 0).UTC()
 }
 
-// state keeps the fuller window. Of two that are equally full, the one that resets later holds the user up.
+// state stores the fuller of the plan's two windows. If they are equally full it stores the one that resets later, since the user waits for that.
 func (q *quota) state(fuller, other *journal.Quota) {
 	if fuller == nil || other != nil &&
 		(other.UsedPercent > fuller.UsedPercent || other.UsedPercent == fuller.UsedPercent && other.Resets.After(fuller.Resets)) {
@@ -100,7 +100,7 @@ func (q *quota) state(fuller, other *journal.Quota) {
 	q.last.Store(fuller)
 }
 
-// noteSpent takes a refusal's word for when the allowance returns, and else keeps the time that was known.
+// noteSpent marks the quota as spent. It takes the time of the reset from the refusal, or else keeps the time that was known.
 func (q *quota) noteSpent(refusal gjson.Result) {
 	var spent journal.Quota
 	if known := q.current(); known != nil {
@@ -115,7 +115,7 @@ func (q *quota) noteSpent(refusal gjson.Result) {
 	q.last.Store(&spent)
 }
 
-// noteAnswer learns from a finished turn that GPT works again, as it does once the user has bought credits.
+// noteAnswer learns from a completed request that GPT works again, as it does once the user has bought credits.
 func (q *quota) noteAnswer(model string) {
 	// The reserve has an allowance of its own, so its answers do not show that the plan's quota is back.
 	if known := q.current(); known != nil && known.Spent && model != codexwords.ReserveModel {

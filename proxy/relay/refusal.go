@@ -16,14 +16,14 @@ import (
 	"codex-adapter/internal/turn"
 )
 
-// Refusal is OpenAI's error for a turn.
+// Refusal is OpenAI's error for a request.
 type Refusal struct {
 	Status int
 	Error  gjson.Result // the error object, if it sent one
 	header http.Header
 }
 
-// ErrDiverted says that OpenAI refused a turn, that Divert took it, and that Codex has been sent nothing of the answer.
+// ErrDiverted means that OpenAI refused a request and a fallback is to answer it. Codex has been sent nothing so far.
 var ErrDiverted = errors.New("OpenAI refused the turn before any output")
 
 // causesByCode holds the errors, apart from a spent quota, whose code or type says more than their status.
@@ -89,7 +89,7 @@ func readRefusal(event []byte) (refusal Refusal, found bool) {
 	return refusal, true
 }
 
-// divertsEvent offers the event that ended a turn to Divert, if it is a refusal before any output.
+// divertsEvent offers the event that ended a reply to Divert, if it is a refusal before any output.
 func (r *Relay) divertsEvent(x *exchange.Exchange, event []byte) bool {
 	if r.Divert == nil || x.Record.FirstTokenMS > 0 {
 		return false
@@ -117,7 +117,7 @@ func (r *Relay) divertsReply(x *exchange.Exchange, response *http.Response) bool
 	}
 	defer plain.Close()
 	if !refused {
-		first := firstNews(io.LimitReader(plain, maxOpening))
+		first := firstContentEvent(io.LimitReader(plain, maxOpening))
 		_, failed := readRefusal(first)
 		return failed && r.observe(x, first) && r.divertsEvent(x, first)
 	}
@@ -131,8 +131,8 @@ func (r *Relay) divertsReply(x *exchange.Exchange, response *http.Response) bool
 // maxOpening bounds what is held back of a reply that may be a refusal. Its opening events repeat the request's tools.
 const maxOpening = 4 << 20
 
-// firstNews returns the first event that does more than open a reply. The public API opens one even if it then refuses for money.
-func firstNews(stream io.Reader) []byte {
+// firstContentEvent returns the first event after those that open a reply. The public API opens a reply even if it then refuses it for lack of credit.
+func firstContentEvent(stream io.Reader) []byte {
 	events := sse.NewReader(stream, maxOpening)
 	defer events.Release()
 	for {

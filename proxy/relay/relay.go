@@ -1,4 +1,4 @@
-// Package relay passes one GPT turn to OpenAI, with the same bytes and, where OpenAI allows, on the same transport.
+// Package relay passes one GPT request to OpenAI, with the same bytes and, where OpenAI allows, on the same transport.
 //
 // An HTTP request goes out by Relay.Send (http.go). A WebSocket frame goes out on a Link (link.go), or by
 // Relay.PostFrame (frame_http.go) when OpenAI takes no WebSocket.
@@ -20,16 +20,16 @@ import (
 // Options are the parts that a Relay works with.
 type Options struct {
 	Catalog   *catalog.Catalog
-	Transport func() *http.Transport // the one in effect
+	Transport func() *http.Transport // returns the current one, which changes with the settings
 
 	// SawMessage is told each message that GPT finishes.
 	SawMessage func(x *exchange.Exchange, text string)
 
-	// Divert is told when OpenAI refuses a turn before any output. If it returns true, Codex is not shown the
-	// refusal, and another target serves the turn. Nil shows every refusal.
+	// Divert is told when OpenAI refuses a request before any output. If it returns true, Codex is not shown the
+	// refusal, and another target serves the request. Nil shows every refusal.
 	Divert func(x *exchange.Exchange, refusal Refusal) bool
 
-	// MayDivert reports whether Divert could take this turn. Only then is its history kept while OpenAI answers.
+	// MayDivert reports whether Divert could take this request. Only then is its history kept while OpenAI answers.
 	MayDivert func(x *exchange.Exchange) bool
 }
 
@@ -59,9 +59,9 @@ func clean(x *exchange.Exchange) (*exchange.Buffer, error) {
 	return &exchange.Buffer{Bytes: cleaned}, nil
 }
 
-// post passes Codex's request on, and waits out an outage if it is a turn. Between tries it calls waiting.
+// post passes Codex's request on, and waits out an outage if the request is part of a turn. Between tries it calls waiting.
 func (r *Relay) post(x *exchange.Exchange, method, target string, header http.Header, body *exchange.Buffer, waiting func()) (*http.Response, error) {
-	beginTurn(x)
+	noteSending(x)
 	for {
 		response, err := r.roundTrip(x.Ctx, x, method, target, header, body)
 		switch {
@@ -78,8 +78,8 @@ func (r *Relay) post(x *exchange.Exchange, method, target string, header http.He
 	}
 }
 
-// beginTurn notes that the adapter's own work is done, and who pays.
-func beginTurn(x *exchange.Exchange) {
+// noteSending records the time that the adapter has taken so far, and whether a ChatGPT plan pays.
+func noteSending(x *exchange.Exchange) {
 	x.Record.OverheadMS, x.Record.Plan = x.ElapsedMS(), outbound.UsesChatGPT(x.From.Header)
 }
 
@@ -99,7 +99,7 @@ func (r *Relay) roundTrip(ctx context.Context, x *exchange.Exchange, method, tar
 	return r.send(x.From, x.Settings, request)
 }
 
-// send is the one way to OpenAI, for handshakes too. It learns what it can from the head of the reply.
+// send makes every request to OpenAI, handshakes too. It takes cookies and the quota from the reply's headers.
 func (r *Relay) send(from *exchange.Caller, s *settings.Settings, request *http.Request) (*http.Response, error) {
 	r.cookies.addTo(request)
 	response, err := outbound.Send(r.Transport(), request)
@@ -113,7 +113,7 @@ func (r *Relay) send(from *exchange.Caller, s *settings.Settings, request *http.
 	return response, nil
 }
 
-// noReply words the failure of a request that got no reply. outbound.IsOutage still works on the result.
+// noReply describes the failure of a request that got no reply. outbound.IsOutage still works on the result.
 func noReply(s *settings.Settings, host string, err error) error {
 	format, cause := "codex-adapter cannot reach %s: %s; check the network and any proxy", turn.CauseUnreachable
 	if outbound.BrokeOff(err) {

@@ -32,7 +32,7 @@ func encodeVoiceCall(x *exchange.Exchange) (target string, body *exchange.Buffer
 		_, _ = part.Write(content)
 	}
 	if _, boundary, found := strings.Cut(header.Get("Content-Type"), "boundary="); found {
-		_ = form.SetBoundary(boundary) // else a random one serves
+		_ = form.SetBoundary(boundary) // if it is refused, the writer keeps its random one
 	}
 	add("sdp", "application/sdp", []byte(x.Voice.SDP))
 	add("session", "application/json", x.Voice.Session)
@@ -41,7 +41,7 @@ func encodeVoiceCall(x *exchange.Exchange) (target string, body *exchange.Buffer
 	return x.From.Target, &exchange.Buffer{Bytes: encoded.Bytes()}
 }
 
-// chatGPTVoiceTarget knows that ChatGPT has one path for every version of the protocol.
+// chatGPTVoiceTarget returns ChatGPT's path for a voice call, which is the same for every version of the protocol.
 func chatGPTVoiceTarget(from *exchange.Caller) string {
 	if from.Path == codexwords.PathLive {
 		return codexwords.PathVoice + "?" + codexwords.VoiceIntent + "&" + codexwords.VoiceArchitecture

@@ -147,7 +147,7 @@ func (r *Router) gatherForReview(q gptRequest, f findings) findings {
 	return f
 }
 
-// routedNow reports whether a thread that is at work is on a routed model, and on which. It reads no session file.
+// routedNow reports whether a running thread is on a routed model, and on which. It reads no session file.
 func (r *Router) routedNow(thread string) (model string, routed bool) {
 	if open := r.openings.last(thread); open.routed != "" {
 		return open.routed, true

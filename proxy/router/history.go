@@ -19,8 +19,8 @@ type lastAnswer uint8
 
 const (
 	noAnswerYet      lastAnswer = iota // the history holds nothing before the newest prompt
-	answeredByGPT                      // and no other model has been asked since
-	answeredByRouted                   // or by a fallback, whose answers look the same
+	answeredByGPT                      // GPT did, and no other model has been asked since
+	answeredByRouted                   // a routed model or a fallback did; their answers look the same
 	answerUnclear                      // it holds earlier text, and nothing shows which model that was for
 )
 

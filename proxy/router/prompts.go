@@ -51,7 +51,7 @@ func readQuotation(request string) (q quotation) {
 	return q
 }
 
-// quotes reports whether quoted is this text, which Codex may have cut short. It cuts far more for /rename.
+// quotes reports whether quoted is this text, which Codex may have cut short. Codex cuts far more of it for /rename.
 func (q quotation) quotes(quoted, text string) bool {
 	const shortestFirst, shortestLater = 100, 12
 	mayBeCut := len(quoted) >= shortestFirst || !q.isFirst && len(quoted) >= shortestLater

@@ -21,7 +21,7 @@ import (
 const (
 	quotaNotice = "GPT's quota is spent"
 
-	// recheckAfter bounds the time for which OpenAI is not asked, since the user may buy credits before the reset.
+	// recheckAfter is the longest that OpenAI goes unasked after a refusal, since the user may buy credits before the reset.
 	recheckAfter = 15 * time.Minute
 )
 
@@ -86,7 +86,7 @@ func announcement(body []byte, ids []string, resets time.Time) string {
 	notice, until := quotaNotice, "it resets"
 	if told := lastQuotaNotice(body); told >= 0 && !gptAnswered(body[told:]) {
 		return ""
-	} else if told >= 0 { // the engine shows no text twice
+	} else if told >= 0 { // the engine never repeats a notice, so this one must differ from the last
 		notice += " again as of " + time.Now().Format("Jan 2 15:04:05")
 	}
 	if resets.After(time.Now()) {

@@ -90,7 +90,7 @@ func (r *Router) Targets(x *exchange.Exchange, hasBody bool) ([]Target, error) {
 func (r *Router) choose(x *exchange.Exchange, model string) (chosen string, err error) {
 	switch native := r.Catalog.Native(model); {
 	case x.Meta.Kind == codexwords.KindMemory:
-		return model, r.checkMemory(x) // keeping a thread out is no failed turn, so the journal is not told
+		return model, r.checkMemory(x) // leaving a thread out of the memories is no failure, so it is not journalled
 	case !native:
 		r.noteRouted(x.From, threadMetadata(x.From, x.Meta), model)
 		return model, nil
@@ -166,7 +166,7 @@ func (r *Router) toProvider(x *exchange.Exchange, id string) ([]Target, error) {
 	switch {
 	case route != nil:
 		id, provider, fallback = route.ID, route.Provider.Name, route.Fallback
-	case r.Catalog.Routed(id): // it cannot be used, as when its key is missing, but its fallback may be
+	case r.Catalog.Routed(id): // the model cannot be used, as when its key is missing, but its fallback may work
 		fallback = x.Settings.Models[id].Fallback
 	}
 	x.Begin(id, provider)
@@ -209,7 +209,7 @@ func (r *Router) MayDialOpenAI(from *exchange.Caller, s *settings.Settings) bool
 }
 
 // Route returns a provider's target in full, if this caller may use it. It may wait for a server to load the model,
-// so it is called only once that target's turn has come.
+// so it is called only when that target is about to be asked.
 func (r *Router) Route(x *exchange.Exchange, id string) (*catalog.Route, error) {
 	route, err := r.Catalog.Lookup(x.Ctx, id)
 	switch {

@@ -15,13 +15,13 @@ import (
 
 // Codex asks a GPT model for a thread's title whatever model the thread uses. That request quotes the user's
 // prompts, names no thread, and may arrive before the first prompt itself. So the adapter remembers recent prompts,
-// in memory, and sends a title request to the model of the thread that it quotes. One that fits none goes nowhere.
+// in memory, and sends a title request to the model of the thread that it quotes. A request that matches no prompt is refused.
 
 const (
 	keptPrompts    = 512
 	keptPromptSize = 1 << 10          // Codex quotes less
 	titleWait      = 25 * time.Second // how long a title request waits for the prompt that it quotes
-	titleWindow    = 30 * time.Second // after a first prompt, in which Codex may still ask for its title
+	titleWindow    = 30 * time.Second // how long after a first prompt Codex may still ask for its title
 
 	// addedPromptReach is how far from a request's end a prompt can be that the user added while the turn ran.
 	// Only the tools follow it.
