@@ -7,13 +7,20 @@ import (
 	"strings"
 
 	"codex-adapter/internal/provider"
+	"codex-adapter/internal/settings"
 	"codex-adapter/internal/turn"
 )
 
 // unknown is the fault for an id that belongs to nobody.
 func (c *Catalog) unknown(t *table, id string) *turn.Fault {
 	id = id[:min(len(id), provider.MaxNameLength)]
+	if slices.Contains(t.withoutTools, id) || slices.Contains(t.withoutTools, id+":latest") {
+		return turn.Faultf(turn.FaultPermanent, "%s", LacksTools(id)).Because(turn.CauseUnknownModel)
+	}
 	message := fmt.Sprintf("no model is called %q", id)
+	if advice := SetUpAdvice(t.settings, id); advice != "" {
+		return turn.Faultf(turn.FaultPermanent, "%s, because %s", message, advice).Because(turn.CauseUnknownModel)
+	}
 	if near := t.nearest(id); len(near) > 0 {
 		message += "; the nearest are " + strings.Join(near, ", ")
 	}
@@ -27,6 +34,22 @@ func (c *Catalog) unknown(t *table, id string) *turn.Fault {
 	}
 	return turn.Faultf(turn.FaultPermanent, `%s. "codex-adapter models" lists the routed ones, and "codex-adapter models search WORDS" finds more`, message).
 		Because(turn.CauseUnknownModel)
+}
+
+// LacksTools explains why a model that cannot call tools is not in the picker.
+func LacksTools(id string) string {
+	providerName, name, _ := strings.Cut(id, "/")
+	return fmt.Sprintf(`%s says that %s cannot call tools, which Codex needs. Pick another model, or, if the server is wrong, `+
+		`run "codex-adapter provider add %[1]s --model %[2]s"`, providerName, name)
+}
+
+// SetUpAdvice names the command to run if id begins with a preset that the user has not set up. Otherwise it returns "".
+func SetUpAdvice(s settings.Settings, id string) string {
+	preset, found := provider.PresetOfID(id)
+	if _, configured := s.Providers[preset.Name]; !found || configured {
+		return ""
+	}
+	return fmt.Sprintf("the provider %s is not set up; run %q", preset.Name, preset.AddCommand())
 }
 
 // Instead says what to use in place of a model that its provider no longer has.

@@ -20,6 +20,7 @@ import (
 	"codex-adapter/internal/provider"
 	"codex-adapter/internal/safefile"
 	"codex-adapter/internal/settings"
+	"codex-adapter/internal/turn"
 )
 
 // Catalog is safe for concurrent use, and shares its files safely with other processes.
@@ -39,7 +40,7 @@ type Catalog struct {
 
 	lookups     sync.Map    // provider's name to a channel that closes when its rediscovery has ended
 	measured    sync.Map    // routed id to measurement
-	served      chan *Route // routes that have just served a turn, for Watch to measure
+	served      chan *Route // routes that have just served a request, for Watch to measure
 	credentials chan credentials
 	nextFetch   atomic.Int64 // when OpenAI's list may next be fetched, in Unix seconds
 }
@@ -107,8 +108,8 @@ func (c *Catalog) build(result *error, step func(*table) error) {
 	*result = err
 }
 
-// Health returns each configured provider's state, by name. While another provider works, it leaves out one that
-// the catalog only Awaits.
+// Health returns each configured provider's state, by name. The user never asked for a provider that the catalog only
+// Awaits, so its failure is left out if it is simply not running, or if another provider works.
 func (c *Catalog) Health() []provider.Health {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -128,8 +129,10 @@ func (c *Catalog) Health() []provider.Health {
 		states = append(states, state)
 	}
 	works := func(p provider.Health) bool { return p.Models > 0 && p.Error == "" || p.NeedsChoice }
-	if c.awaitsRuntime() && slices.ContainsFunc(states, works) {
-		states = slices.DeleteFunc(states, func(p provider.Health) bool { return p.Name == provider.RoleModel && p.Error != "" })
+	if othersWork := slices.ContainsFunc(states, works); c.awaitsRuntime() {
+		states = slices.DeleteFunc(states, func(p provider.Health) bool {
+			return p.Name == provider.RoleModel && p.Error != "" && (othersWork || p.Cause == turn.CauseUnreachable)
+		})
 	}
 	return states
 }

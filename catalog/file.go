@@ -33,11 +33,12 @@ func (c *Catalog) merge(t *table) error {
 	if len(entries) == 0 {
 		return errors.New(`the catalog needs GPT's entries; run "codex-adapter refresh-catalog"`)
 	}
-	priority := int64(1000) // the lowest priority is Codex's default model, which must stay GPT
+	priority := int64(1000) // behind all of GPT's entries
 	for _, native := range entries {
 		priority = max(priority, priorityOf(native)+1)
 	}
 	routed := t.routedEntries(priority)
+	t.moveToFirstScreen(routed, entries)
 	for i, native := range entries {
 		if version := t.settings.Native.MultiAgent; version != "" {
 			native, _ = sjson.SetBytes(native, "multi_agent_version", version) // each entry is an object
@@ -129,7 +130,7 @@ type effort struct {
 
 func (t *table) newEntry(r *Route, priority int64) entry {
 	e := entry{
-		Slug: r.ID, DisplayName: cmp.Or(r.DisplayName, r.ID), Description: "Served by " + r.Provider.Name,
+		Slug: r.ID, DisplayName: cmp.Or(r.DisplayName, r.ID), Description: t.description(r),
 		Visibility: "list", Priority: priority, SupportedInAPI: true,
 		Window: r.Window, MaxWindow: r.Window, CompactAt: r.CompactionLimit(),
 		Modalities: []string{"text"}, Efforts: []effort{}, Reviewer: cmp.Or(t.reviewer(r), r.ID),

@@ -23,7 +23,7 @@ func TestFile(t *testing.T) {
 	original := f.file("@this")
 	f.want(`{"models":`+f.file("[models.0,models.1]")+"}", gptList("", "gpt-big", "gpt-small"))
 	f.want(f.file("models.2.[context_window,max_context_window,tool_mode,multi_agent_version,priority,default_reasoning_level,base_instructions,comp_hash]"),
-		`[32000,32000,"direct","v1",1000,"high","Be \"brief\"."]`)
+		`[32000,32000,"direct","v1",2,"high","Be \"brief\"."]`)
 	changed, _ := c.Refresh(t.Context())
 	f.want(changed, false)
 

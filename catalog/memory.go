@@ -35,6 +35,9 @@ type memory struct {
 	// Windows holds, by routed id, the windows that servers have named in refusals.
 	Windows map[string]statedWindow `json:"windows,omitempty"`
 
+	// WithoutTools holds, by provider, the names of local models that are not offered because they cannot call tools.
+	WithoutTools map[string][]string `json:"without_tools,omitempty"`
+
 	// NativeShown counts the slugs that OpenAI shows in the picker.
 	NativeShown int `json:"native_shown,omitempty"`
 }
@@ -109,7 +112,7 @@ func (c *Catalog) remember(change func(*memory)) {
 	if stored, data := readMemory(c.home); data != nil && !bytes.Equal(data, c.saved) {
 		maps.Copy(c.memory.Models, stored.Models) // another process wrote it
 		c.memory.Version, c.memory.Native, c.memory.NativeShown, c.saved = stored.Version, stored.Native, stored.NativeShown, data
-		c.memory.Windows = stored.Windows
+		c.memory.Windows, c.memory.WithoutTools = stored.Windows, stored.WithoutTools
 	}
 	change(&c.memory)
 	if !bytes.Equal(c.memory.encode(), before) {
@@ -172,6 +175,12 @@ func (m *memory) idsOf(providerName string) map[string]string {
 
 // replaceList records all that a provider lists now.
 func (m *memory) replaceList(providerName string, list provider.Listing) {
+	if delete(m.WithoutTools, providerName); len(list.WithoutTools) > 0 {
+		if m.WithoutTools == nil {
+			m.WithoutTools = map[string][]string{}
+		}
+		m.WithoutTools[providerName] = slices.Sorted(slices.Values(list.WithoutTools))
+	}
 	ids := m.idsOf(providerName)
 	for name, id := range ids {
 		m.Models[id] = record{Provider: providerName, Model: provider.Model{Name: name}, Gone: slices.Contains(list.Gone, name)}
@@ -198,7 +207,7 @@ func (m *memory) admit(providerName string, chosen []string) {
 	}
 }
 
-// freeID returns the id for a newcomer: the plainest that belongs to neither OpenAI nor another model.
+// freeID returns the id for a new model: the simplest that belongs to neither OpenAI nor another model.
 func (m *memory) freeID(providerName, name string) string {
 	taken := func(id string) bool {
 		_, routed := m.Models[id]

@@ -43,7 +43,7 @@ func TestShownModelsAreAmongTheFirstHundred(t *testing.T) {
 		}
 	}
 	f.want(shown[0], "gpt-004")
-	f.want(shown[97:], "[big/m099 small/a small/b]")
+	f.want(shown[:9], "[gpt-004 gpt-005 big/m000 big/m001 big/m002 big/m099 small/a small/b gpt-006]")
 	f.want(f.where(c, "big/m098"), "big as m098")
 	warnings := c.Warnings()
 	f.want(len(warnings[slices.IndexFunc(warnings, func(w Warning) bool { return w.Code == "picker-full" })].Models), 10)

@@ -23,7 +23,7 @@ type Route struct {
 	// SecondID is another spelling that reaches the model, or else ID.
 	SecondID string
 
-	// Target is Model in the form that a dialect takes, made once so that no turn has to.
+	// Target is Model in the form that a dialect takes, made once so that no request has to.
 	Target dialect.Target
 
 	windowSetting string       // advice to change the user's own window setting, if that is the one in force
@@ -58,6 +58,8 @@ type table struct {
 	routes        map[string]*Route // every id ever routed, in each spelling
 	offered       []*Route          // those that belong in the file, in the picker's order
 	native        []string
+	shownNative   []string // those of native that the picker shows
+	withoutTools  []string // the ids of local models that are not offered because they cannot call tools
 	owners        map[string]owner
 }
 
@@ -77,6 +79,9 @@ func newTable(home settings.Home, m *memory, s settings.Settings) *table {
 		} else {
 			t.providers[name] = p
 		}
+		for _, model := range m.WithoutTools[name] {
+			t.withoutTools = append(t.withoutTools, name+"/"+model)
+		}
 	}
 	for id, known := range m.Models {
 		route := t.routeFor(id, known)
@@ -95,7 +100,11 @@ func newTable(home settings.Home, m *memory, s settings.Settings) *table {
 		}
 	}
 	t.owners = m.owners()
-	t.fitPicker(cmp.Or(m.NativeShown, len(m.Native)))
+	nativeShown := min(cmp.Or(m.NativeShown, len(m.Native)), len(m.Native))
+	if !s.LoginFree {
+		t.shownNative = m.Native[:nativeShown]
+	}
+	t.fitPicker(nativeShown)
 	return t
 }
 
@@ -176,6 +185,12 @@ func (c *Catalog) Routes() []*Route { return c.table.Load().offered }
 // NativeIDs returns the slugs of OpenAI's list.
 func (c *Catalog) NativeIDs() []string { return c.table.Load().native }
 
+// ShownNativeIDs returns the GPT models that the picker shows.
+func (c *Catalog) ShownNativeIDs() []string { return c.table.Load().shownNative }
+
+// WithoutTools returns the ids of the local models that are left out of the picker because they cannot call tools.
+func (c *Catalog) WithoutTools() []string { return c.table.Load().withoutTools }
+
 // DefaultNative returns the GPT model that Codex uses by default, or "" before there is a catalog.
 func (c *Catalog) DefaultNative() string {
 	if native := c.NativeIDs(); len(native) > 0 {
@@ -195,7 +210,7 @@ func (c *Catalog) DefaultRoute(aliasOnly bool) *Route {
 	return nil
 }
 
-// Route returns the route for a turn that is about to be sent, or nil if id goes to OpenAI. Errors are *turn.Fault.
+// Route returns the route for a request that is about to be sent, or nil if id goes to OpenAI. Errors are *turn.Fault.
 // It waits for a server that must load the model before it can tell the window.
 func (c *Catalog) Route(ctx context.Context, id string) (*Route, error) {
 	route, err := c.Lookup(ctx, id)
@@ -210,7 +225,7 @@ func (c *Catalog) Route(ctx context.Context, id string) (*Route, error) {
 	return route, nil
 }
 
-// Lookup is Route for callers that send no turn: it never loads a model.
+// Lookup is Route for callers that send no request: it never loads a model.
 func (c *Catalog) Lookup(ctx context.Context, id string) (*Route, error) {
 	t := c.table.Load()
 	if t.routes[id] == nil && !t.isNative(id) {

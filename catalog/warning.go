@@ -75,7 +75,7 @@ type warner func(code, problem, fix string)
 func checkFacts(r *Route, warn warner) {
 	switch {
 	case r.Window == 0 && r.Provider.LoadsOnDemand():
-		warn("window-unknown", fmt.Sprintf("the window is known only once a turn loads the model, and Codex needs at least %d tokens", MinWindow),
+		warn("window-unknown", fmt.Sprintf("the window is known only once a request loads the model, and Codex needs at least %d tokens", MinWindow),
 			"if it proves smaller, "+r.Provider.Preset.WindowFix)
 	case r.Window == 0:
 		warn("window-unknown", "the window is unknown, so Codex may compact a thread only after it overflows", setWindow(r.ID))
@@ -84,7 +84,7 @@ func checkFacts(r *Route, warn warner) {
 		warn("window-too-small", problem, fix)
 	}
 	if r.NoTools {
-		warn("no-tools", r.Provider.Name+" says that this cannot call tools, without which Codex can do no work", "pick another model")
+		warn("no-tools", r.Provider.Name+" says that this model cannot call tools, which Codex needs", "pick another model")
 	}
 	if r.Price == nil && r.Provider.DailyBudget > 0 {
 		warn("price-unknown", "the price is unknown, so the daily budget of "+r.Provider.Name+" refuses this model",

@@ -86,7 +86,7 @@ func (e *exam) checkAdapter(ctx context.Context) (findings []Finding) {
 	case errors.Is(err, control.ErrTwin):
 		return one(fail(install.ErrCopy.Error(), runSetup))
 	case e.status.HomeGone && e.Broken == nil:
-		return one(fail("the adapter still serves the place from which this home was moved", runSetup))
+		return one(fail("this Codex home was moved, and the adapter still serves its old path", runSetup))
 	case errors.Is(err, control.ErrHung) && e.CanEnd(ctx):
 		return one(fail(err.Error(), `run "codex-adapter restart"`))
 	case errors.Is(err, control.ErrHung):
@@ -104,7 +104,7 @@ func (e *exam) checkAdapter(ctx context.Context) (findings []Finding) {
 		findings = append(findings, warn(e.status.SettingsError, keepsSettings))
 	}
 	if e.status.JournalError != "" {
-		findings = append(findings, warn(e.status.JournalError, "free some disk space, or make "+e.Home.Journal()+" writable; turns still work"))
+		findings = append(findings, warn(e.status.JournalError, "free some disk space, or make "+e.Home.Journal()+" writable; models keep working meanwhile"))
 	}
 	return orPass(findings, fmt.Sprintf("version %s answers on port %d", e.status.Version, e.served.Port))
 }
@@ -123,7 +123,7 @@ func (e *exam) checkService(ctx context.Context) []Finding {
 	case !s.Reachable(ctx):
 		return one(warn(s.WhyUnreachable()+", so nothing restarts the adapter", s.HowToReach()))
 	case s.NeedsLingering(ctx):
-		return one(warn("the adapter ends with your last login, and this one is by SSH", runSetup+", or have an administrator run "+service.LingerCommand()))
+		return one(warn("you are logged in by SSH, and the adapter will stop when your last login ends", runSetup+", or have an administrator run "+service.LingerCommand()))
 	case !s.Active(ctx):
 		return one(warn(fmt.Sprintf("%s is not running the adapter, so nothing restarts it", s.Kind), `run "codex-adapter restart"`))
 	default:
@@ -149,7 +149,7 @@ func (e *exam) checkProviders(context.Context) (findings []Finding) {
 	for _, p := range health.Judge(evidence).Providers {
 		switch state := p.Title + ": " + p.State; {
 		case p.Failing || p.Doubtful:
-			findings = append(findings, warn(state, cmp.Or(p.Fix, `"codex-adapter doctor --live ID", or any turn, tries it again`)).failsIf(p.Failing && p.Name == serving))
+			findings = append(findings, warn(state, cmp.Or(p.Fix, `"codex-adapter doctor --live ID", or any request from Codex, tries it again`)).failsIf(p.Failing && p.Name == serving))
 		default:
 			findings = append(findings, pass("%s", state)...)
 		}
@@ -163,7 +163,13 @@ func (e *exam) checkModels(context.Context) (findings []Finding) {
 		return id == r.ID || id == r.Provider.Name+"/"+r.ID
 	})
 	if id != "" && e.config.Present && len(e.config.Foreign) == 0 && !offered && !e.catalog.Native(id) {
-		findings = one(fail(fmt.Sprintf("no provider offers the default model, %s", id), `pick one of "codex-adapter models" with "codex-adapter use ID"`))
+		problem := "no provider offers the default model, " + id
+		if lacking := e.catalog.WithoutTools(); slices.Contains(lacking, id) || slices.Contains(lacking, id+":latest") {
+			problem = fmt.Sprintf("the default model, %s, cannot call tools, which Codex needs", id)
+		} else if advice := catalog.SetUpAdvice(e.served, id); advice != "" {
+			problem += ", because " + advice
+		}
+		findings = one(fail(problem, `pick one of "codex-adapter models" with "codex-adapter use ID"`))
 	}
 	for _, w := range e.catalog.Warnings() {
 		findings = append(findings, warn(strings.Join(w.Models, ", ")+": "+w.Problem, w.Fix).

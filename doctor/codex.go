@@ -32,7 +32,7 @@ func (e *exam) checkCodex(ctx context.Context) []Finding {
 	case version.Compare(found, version.OldestCodex) < 0:
 		return one(warn(fmt.Sprintf("Codex %s is older than the oldest tested, %s", found, version.OldestCodex), "upgrade Codex"))
 	case version.Compare(found, version.NewestCodex) > 0:
-		return one(warn(fmt.Sprintf("Codex %s is newer than the newest tested, %s", found, version.NewestCodex), "if turns misbehave, upgrade codex-adapter"))
+		return one(warn(fmt.Sprintf("Codex %s is newer than the newest tested, %s", found, version.NewestCodex), "if something goes wrong, upgrade codex-adapter"))
 	}
 	return pass("%s at %s", found, path)
 }
@@ -143,7 +143,7 @@ func (e *exam) checkLogin(ctx context.Context) []Finding {
 	case e.served.LoginFree:
 		return pass(`none is needed; for GPT, run "codex login" and then setup`)
 	}
-	return one(warn("Codex is not signed in, so GPT does not work, and Codex stops at its sign-in screen", `run "codex login", or `+runSetup+" to do without"))
+	return one(warn("Codex is not signed in, so GPT does not work, and Codex stops at its sign-in screen", `run "codex login", or `+runSetup+" to use Codex without a login"))
 }
 
 // checkPicker finds a daemon of Codex's that is older than the catalog, which it reads only when it starts.
@@ -153,5 +153,5 @@ func (e *exam) checkPicker(ctx context.Context) []Finding {
 	if written, err := os.Stat(e.Home.Catalog()); running && err == nil && written.ModTime().After(started) {
 		return one(warn("Codex's daemon is older than the catalog, so its picker is stale", `run "codex app-server daemon restart", then reopen Codex`))
 	}
-	return pass("no daemon of Codex's holds an old list")
+	return pass("no running Codex daemon has an outdated list of models")
 }

@@ -36,6 +36,9 @@ type Finding struct {
 	Repairable bool `json:"repairable,omitempty"` // Options.Fix would repair it
 	Repaired   bool `json:"repaired,omitempty"`
 
+	// Live marks the result of a check that Options.Live asked for.
+	Live bool `json:"-"`
+
 	repair func(context.Context) error
 	blocks bool // the checks that need this one cannot run
 }
@@ -46,7 +49,7 @@ type Options struct {
 	Dir  string // where the user runs Codex, for a project's config
 
 	Fix   bool   // repair what is safe to repair
-	Live  bool   // send a real turn
+	Live  bool   // send real requests to a model
 	Model string // for Live; empty means Codex's default, or else the first routed model
 }
 
@@ -128,7 +131,7 @@ func examine(ctx context.Context, options Options) (findings []Finding) {
 	}
 	for _, c := range wanted {
 		for _, f := range results[c.name]() {
-			f.Check = c.name
+			f.Check, f.Live = c.name, c.live
 			findings = append(findings, f)
 		}
 	}

@@ -25,5 +25,5 @@ func (e *exam) checkReach(ctx context.Context) (findings []Finding) {
 				failsIf(reachesNone && (e.config.Model == "" || e.catalog.Native(e.config.Model))))
 		}
 	}
-	return orPass(findings, "the adapter has met no obstacle on the way to OpenAI")
+	return orPass(findings, "the adapter found no problem in reaching OpenAI")
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"os"
 	"strings"
+	"sync"
 
 	"golang.org/x/term"
 
@@ -33,11 +34,29 @@ func onTerminal() bool {
 	return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd()))
 }
 
+// terminalInput is shared by all questions, so that none loses an answer that was typed ahead.
+var terminalInput = sync.OnceValue(func() *bufio.Reader { return bufio.NewReader(os.Stdin) })
+
+// ask prints a question and returns the answer. The end of input counts as "no".
+func (s session) ask(format string, args ...any) string {
+	s.say(format, args...)
+	answer, err := terminalInput().ReadString('\n')
+	if err != nil {
+		return "no"
+	}
+	return strings.TrimSpace(answer)
+}
+
 // confirm asks a question whose default answer is yes.
 func (s session) confirm(question string) bool {
-	s.say("%s", question)
-	answer, err := bufio.NewReader(os.Stdin).ReadString('\n')
-	return err == nil && strings.HasPrefix("yes", strings.ToLower(strings.TrimSpace(answer)))
+	answer := s.ask("%s", question)
+	return answer == "" || isYes(answer)
+}
+
+func isYes(answer string) bool { return abbreviates(answer, "yes") }
+
+func abbreviates(answer, word string) bool {
+	return answer != "" && strings.HasPrefix(word, strings.ToLower(answer))
 }
 
 func (s session) sayLingering(change service.Lingering) {

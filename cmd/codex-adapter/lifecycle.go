@@ -29,7 +29,7 @@ func startCommand() *cobra.Command {
 		Use:   "start",
 		Short: "Start the adapter",
 		Long: `Start the service, or serve in this terminal after "setup --no-service".
-This also puts back what "stop --direct" lifted from config.toml.`,
+This also restores the lines that "stop --direct" removed from config.toml.`,
 		Example: "  codex-adapter start",
 	}, func(s session) error { return s.start(false) })
 }
@@ -37,7 +37,7 @@ This also puts back what "stop --direct" lifted from config.toml.`,
 func restartCommand() *cobra.Command {
 	return command(&cobra.Command{
 		Use:     "restart",
-		Short:   "Start a new adapter, while the old one finishes its turns",
+		Short:   "Start a new adapter, while the old one finishes its requests",
 		Example: "  codex-adapter restart",
 	}, func(s session) error { return s.start(true) })
 }
@@ -81,7 +81,7 @@ func (s session) untilSignal() context.Context {
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	go func() {
 		<-signals
-		s.say("Finishing the turns in flight. Press Ctrl-C again to end them now.")
+		s.say("Finishing the requests in flight. Press Ctrl-C again to end them now.")
 		cancel()
 		<-signals
 		s.say(needsAdapter)
@@ -104,13 +104,13 @@ func serveCommand() *cobra.Command {
 func stopCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "stop",
-		Short: "Stop the adapter; turns in flight still finish",
-		Long: `Stop the adapter. Turns in flight get a minute to finish. config.toml is not edited, so
-that no routed thread falls through to OpenAI, and Codex waits until the adapter is back.`,
+		Short: "Stop the adapter; requests in flight still finish",
+		Long: `Stop the adapter. Requests in flight get a minute to finish. Codex then waits until the adapter
+is back: config.toml still points at the adapter, so that no routed thread goes to OpenAI by accident.`,
 		Example: `  codex-adapter stop
   codex-adapter stop --direct    and let Codex reach OpenAI by itself`,
 	}
-	direct := cmd.Flags().Bool("direct", false, "also lift the adapter's lines and a routed default model from config.toml")
+	direct := cmd.Flags().Bool("direct", false, "also remove the adapter's lines and a routed default model from config.toml")
 	return command(cmd, func(s session) error {
 		stopped, err := s.Stop(s.ctx, *direct)
 		if stopped.Config.Changed {
@@ -158,7 +158,7 @@ func (s session) sayLeftOver(stopped install.Stopped) {
 		s.say("Codex cannot start because of %v. Then run this command again, to restore any values that setup replaced.", fault)
 	}
 	if stopped.Draining {
-		s.say("The turns in flight have up to a minute to finish in the background.")
+		s.say("The requests in flight have up to a minute to finish in the background.")
 	}
 }
 
@@ -212,12 +212,18 @@ func uninstallCommand() *cobra.Command {
 func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [--codex PATH] [-- CODEX ARGS]",
-		Short: "Run one Codex against a private adapter, with no setup",
-		Long: `Run one Codex against a private adapter on a free port. config.toml is not changed.
-The providers are those of your settings and environment, or else the local servers
-that are running. Input, output, signals and the exit status are Codex's.`,
+		Short: "Run Codex once with your models, without installing anything",
+		Long: `Run Codex once, with a private adapter on a free port. config.toml and your settings do not change.
+It uses the providers that you have added, or else the local servers that are running.
+
+To try a provider that you have not added, set its key variable and name a model with
+-m PRESET/MODEL. The key is not stored. "codex-adapter provider add" lists the presets
+and their variables.
+
+Input, output, signals and the exit status are Codex's.`,
 		Example: `  codex-adapter run
-  codex-adapter run -- exec -m ollama/qwen3 "explain this repository"`,
+  codex-adapter run -- exec -m ollama/qwen3 "explain this repository"
+  DEEPSEEK_API_KEY=… codex-adapter run -- -m deepseek/deepseek-v4-flash`,
 		Args: cobra.ArbitraryArgs,
 	}
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {

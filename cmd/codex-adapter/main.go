@@ -40,8 +40,10 @@ func rootCommand() *cobra.Command {
 		Long: `codex-adapter puts role-model, local and hosted models into Codex's model picker.
 GPT keeps working as before.`,
 		Example: `  codex-adapter run                      try it once, with no setup
-  codex-adapter setup                    install it for good
+  codex-adapter setup                    install it as a background service
   codex-adapter provider add deepseek    add a provider's models
+  codex-adapter models fallback ID       keep working when ChatGPT's quota is spent
+  codex-adapter models workers ID        run sub-agents on a cheaper model
   codex-adapter doctor                   find out what is wrong`,
 		Version:       version.Adapter,
 		SilenceErrors: true,
@@ -50,10 +52,21 @@ GPT keeps working as before.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
-	root.AddCommand(
-		setupCommand(), startCommand(), restartCommand(), stopCommand(), uninstallCommand(), runCommand(), serveCommand(), watchCommand(),
-		modelsCommand(), useCommand(false), refreshCatalogCommand(), aliasCommand(), providerCommand(), threadsCommand(),
-		statusCommand(), doctorCommand(), logsCommand(), requestsCommand(), explainCommand(), usageCommand(), dashboardCommand(),
-	)
+	addSection(root, "Get started:", runCommand(), setupCommand())
+	addSection(root, "Choose models:", providerCommand(), modelsCommand(), useCommand(false), aliasCommand(), refreshCatalogCommand())
+	addSection(root, "See what happened, and what it cost:",
+		statusCommand(), dashboardCommand(), usageCommand(), threadsCommand(), requestsCommand(), explainCommand())
+	addSection(root, "Fix a problem:", doctorCommand(), logsCommand())
+	addSection(root, "Control the background service:", startCommand(), stopCommand(), restartCommand(), uninstallCommand())
+	root.AddCommand(serveCommand(), watchCommand())
 	return root
+}
+
+// addSection adds subcommands that the help lists together under a title.
+func addSection(parent *cobra.Command, title string, commands ...*cobra.Command) {
+	parent.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		parent.AddCommand(cmd)
+	}
 }

@@ -3,8 +3,6 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,7 +11,6 @@ import (
 
 	"codex-adapter/catalog"
 	"codex-adapter/internal/app/install"
-	"codex-adapter/internal/provider"
 )
 
 // withModels makes a command's body that refreshes the models first.
@@ -52,7 +49,7 @@ func (s session) printModels(view install.ModelView, whenNone string) {
 		case m.Recommended:
 			note = cell{text: "recommended"}
 		}
-		rows = append(rows, append(cells("", label, windowText(m.Window), priceText(m.Price), input, cmp.Or(strings.Join(m.Efforts, ", "), "-")), note))
+		rows = append(rows, append(cells("", label, windowText(m.Window), catalog.PriceText(m.Price), input, cmp.Or(strings.Join(m.Efforts, ", "), "-")), note))
 	}
 	s.table(rows)
 }
@@ -66,20 +63,9 @@ func windowText(tokens int) string {
 
 const priceHeading = "IN/OUT PER 1M"
 
-func priceText(p *provider.Price) string {
-	dollars := func(amount float64) string {
-		if 0 < amount && amount < 0.1 && amount != math.Round(amount*100)/100 {
-			return fmt.Sprintf("$%.2g", amount)
-		}
-		return fmt.Sprintf("$%.2f", amount)
-	}
-	switch {
-	case p == nil:
-		return "unknown"
-	case p.Input == 0 && p.Output == 0:
-		return "free"
-	}
-	return dollars(p.Input) + "/" + dollars(p.Output)
+// sayWithoutTools explains why models that the user has downloaded are missing from a list.
+func (s session) sayWithoutTools(ids []string) {
+	s.sayIf("Left out, because Codex needs a model that can call tools: %s.", strings.Join(ids, ", "))
 }
 
 // adviseAfterRemoval is advise for a command that took models away.
@@ -123,19 +109,24 @@ func modelsCommand() *cobra.Command {
 			return s.json(view)
 		}
 		s.printModels(view, `No routed models yet. "codex-adapter setup" finds local servers, and "codex-adapter provider add NAME" adds any provider.`)
+		s.sayWithoutTools(view.WithoutTools)
 		s.advise(view)
 		return nil
 	})
 	cmd := report(&cobra.Command{
 		Use:     "models",
-		Short:   "List the routed models, or search, add, remove and adjust them",
+		Short:   "List, search and adjust models; choose a fallback and workers",
+		Long:    `A routed model is any model that the adapter serves in place of GPT. Without a subcommand, list them.`,
 		Example: "  codex-adapter models\n  codex-adapter models --json",
 	}, list)
 	cmd.Args = cobra.NoArgs // its error names an unknown subcommand
 	// "provider list" and "alias list" lead people to expect this spelling too.
 	cmd.AddCommand(report(&cobra.Command{Use: "list", Short: "List the routed models", Example: "  codex-adapter models list", Hidden: true}, list))
-	for _, sub := range []*cobra.Command{modelsSearchCommand(), modelsAddCommand(), modelsRemoveCommand(), modelsSetCommand(), modelsFallbackCommand(), modelsWorkersCommand()} {
-		cmd.AddCommand(sub)
+	picker := []*cobra.Command{modelsSearchCommand(), modelsAddCommand(), modelsRemoveCommand(), modelsSetCommand()}
+	jobs := []*cobra.Command{modelsFallbackCommand(), modelsWorkersCommand()}
+	addSection(cmd, "Choose what Codex's picker offers:", picker...)
+	addSection(cmd, "Give a model a job beside GPT:", jobs...)
+	for _, sub := range slices.Concat(picker, jobs) {
 		cmd.Example += "\n" + sub.Example
 	}
 	return cmd
@@ -143,14 +134,16 @@ func modelsCommand() *cobra.Command {
 
 func useCommand(aliasOnly bool) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "use ID",
-		Short:             "Make a routed or GPT model Codex's default",
-		Example:           "  codex-adapter use ollama/qwen3:8b",
+		Use:   "use ID",
+		Short: "Make a routed or GPT model Codex's default",
+		Long: `Make a routed or GPT model the default for new Codex threads. A part of an id is enough
+if only one model in the picker has it. Otherwise the matching models are listed.`,
+		Example:           "  codex-adapter use ollama/qwen3:8b\n  codex-adapter use flash",
 		Args:              takes(1, 1, `one argument, a model's id; "codex-adapter models" lists them`),
 		ValidArgsFunction: completeModel(aliasOnly),
 	}
 	if aliasOnly {
-		cmd.Short, cmd.Example = "Make an alias Codex's default model", "  codex-adapter alias use baseline.remote-only"
+		cmd.Short, cmd.Long, cmd.Example = "Make an alias Codex's default model", "", "  codex-adapter alias use baseline.remote-only"
 	}
 	return command(cmd, withModels(func(s session, view install.ModelView) error {
 		id, err := view.Use(s.ctx, s.Home, s.args[0], aliasOnly)

@@ -60,7 +60,7 @@ func (s session) printServed(models []install.ServedModel) {
 	}
 	rows := [][]cell{cells(bold, "MODEL", "WINDOW", priceHeading, "IMAGES", "TOOLS", "")}
 	for _, m := range models {
-		row := cells("", m.ID, windowText(m.Window), priceText(m.Price), answer(m.Images), answer(m.Tools))
+		row := cells("", m.ID, windowText(m.Window), catalog.PriceText(m.Price), answer(m.Images), answer(m.Tools))
 		if m.InPicker {
 			row = append(row, cell{"in the picker", green})
 		}
@@ -125,8 +125,8 @@ func modelsSetCommand() *cobra.Command {
 	return command(&cobra.Command{
 		Use:   "set ID KEY=VALUE...",
 		Short: "Change a model's settings, or the name that the picker shows",
-		Long: "Change a model's settings, or the name that the picker shows. KEY= removes a setting.\n" +
-			"Commas separate a list, and prices are dollars for a million tokens. The keys are:\n  " + strings.Join(settings.ModelKeys(), ", "),
+		Long: "Change a model's settings. They override what its provider says about it.\n" +
+			"KEY= with no value removes a setting, and commas separate a list.\n\nKeys:" + modelKeysHelp(),
 		Example: `  codex-adapter models set lab/coder name="Lab coder" window=128000 efforts=low,high
   codex-adapter models set azure/my-deployment family=claude
   codex-adapter models set lab/coder body.temperature=0.6 headers.X-Team=blue
@@ -175,14 +175,16 @@ func modelsFallbackCommand() *cobra.Command {
 	var off bool
 	cmd := &cobra.Command{
 		Use:   "fallback [ID...]",
-		Short: "Choose the models that go on when ChatGPT's quota is spent",
-		Long: "Choose the routed models that go on with a GPT turn, in order, while ChatGPT's quota is spent.\n" +
-			"Their provider then gets the whole thread, so there is none by default. Without an id, show the choice.",
+		Short: "Choose the models that take over when ChatGPT's quota is spent",
+		Long: "Choose the routed models that continue GPT threads while ChatGPT's quota is spent. They are tried in order.\n" +
+			"Their provider gets the whole thread, so there is no fallback by default. Without an id, show the current choice.\n\n" +
+			"The Desktop app may disable Send for every model once the quota is spent. Codex in a terminal keeps working,\n" +
+			`and "codex-adapter setup --login-free" is reported to unlock Desktop for routed models.`,
 		Example:           "  codex-adapter models fallback deepseek/deepseek-v4-pro",
 		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: completeEach(routedIDs),
 	}
-	cmd.Flags().BoolVar(&off, "off", false, "let GPT's turns fail again while the quota is spent")
+	cmd.Flags().BoolVar(&off, "off", false, "remove the fallback, so that GPT threads stop while the quota is spent")
 	return command(cmd, func(s session) (err error) {
 		switch {
 		case off && len(s.args) > 0:
@@ -191,14 +193,18 @@ func modelsFallbackCommand() *cobra.Command {
 			err = s.SetGPTFallback(s.ctx, s.args)
 		}
 		return s.afterEdit(err, func(s session, _ install.ModelView) error {
-			if ids := s.Settings.Native.Fallback; len(ids) > 0 {
-				s.say("While ChatGPT's quota is spent, GPT threads go on with %s, whose provider then gets the whole thread.", strings.Join(ids, ", then "))
-			} else {
-				s.say(`GPT has no fallback. "codex-adapter models fallback ID" sets one.`)
-			}
+			s.sayFallback()
 			return nil
 		})
 	})
+}
+
+func (s session) sayFallback() {
+	if ids := s.Settings.Native.Fallback; len(ids) > 0 {
+		s.say("While ChatGPT's quota is spent, GPT threads go on with %s, whose provider then gets the whole thread.", strings.Join(ids, ", then "))
+	} else {
+		s.say(`GPT has no fallback. "codex-adapter models fallback ID" sets one.`)
+	}
 }
 
 // manyArgs is the most arguments of a command that takes a list.

@@ -28,7 +28,7 @@ import (
 )
 
 func providerCommand() *cobra.Command {
-	return group("provider", "Add, list and remove the servers of routed models", providerListCommand(), providerAddCommand(), providerRemoveCommand())
+	return group("provider", "Add, list and remove providers: the servers and APIs that run your models", providerListCommand(), providerAddCommand(), providerRemoveCommand())
 }
 
 func presetNames() (names []string) {
@@ -61,15 +61,15 @@ func providerAddCommand() *cobra.Command {
 		ValidArgsFunction: completeFirst(func(*install.Installation) []string { return presetNames() }),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&given.URL, "url", "", "the API's base, which ends in /v1 or its like")
-	flags.StringVar(&given.Preset, "preset", "", "the kind of server, if NAME does not tell it")
-	flags.StringVar(&given.Dialect, "dialect", "", "one of "+strings.Join(dialect.Names(), ", ")+" (default: the preset's, or chat)")
+	flags.StringVar(&given.URL, "url", "", "the API's base `URL`, such as https://example.com/v1")
+	flags.StringVar(&given.Preset, "preset", "", "the preset to use, if NAME is not a preset's name")
+	flags.StringVar(&given.Dialect, "dialect", "", "the API that the server speaks: one of "+strings.Join(dialect.Names(), ", ")+" (default: the preset's, or chat)")
 	flags.BoolVar(&raw.keyFromStdin, "key-stdin", false, "read the key from standard input")
 	flags.StringVar(&given.KeyEnv, "key-env", "", "take the key from the variable `VAR`")
-	flags.StringVar(&raw.keyCommand, "key-command", "", "get the key from `COMMAND`, run without a shell, and again if it is refused; the key is never stored")
-	flags.StringArrayVar(&raw.headers, "header", nil, "send the header `\"NAME: VALUE\"`; repeatable, and no value removes it")
-	flags.StringArrayVar(&raw.query, "query", nil, "add `NAME=VALUE` to each address; repeatable, and no value removes it")
-	flags.Float64Var(&given.DailyBudget, "daily-budget", 0, "stop its turns once they have cost `DOLLARS` in a day; 0 is no limit")
+	flags.StringVar(&raw.keyCommand, "key-command", "", "run `COMMAND` (without a shell) to get the key, and again if the key is refused; the key is never stored")
+	flags.StringArrayVar(&raw.headers, "header", nil, "send the header `\"NAME: VALUE\"`; repeatable; an empty value removes the header")
+	flags.StringArrayVar(&raw.query, "query", nil, "add `NAME=VALUE` to each request's URL; repeatable; an empty value removes it")
+	flags.Float64Var(&given.DailyBudget, "daily-budget", 0, "refuse requests to this provider once they have cost `DOLLARS` in a day; 0 is no limit")
 	flags.BoolVar(&given.AllowHTTP, "allow-http", false, "let the key travel over plain HTTP to another machine")
 	flags.StringArrayVar(&given.Models, "model", nil, "offer the model `ID`, as the provider spells it; a new provider then offers no others; repeatable")
 	cmd.MarkFlagsMutuallyExclusive("key-stdin", "key-env", "key-command")
@@ -157,7 +157,7 @@ func splitCommand(line string) ([]string, error) {
 	}
 	program, err := exec.LookPath(words[0])
 	if err != nil {
-		return nil, errors.New("--key-command begins with no program that can be found; give its whole path")
+		return nil, errors.New("the program in --key-command was not found; give its full path")
 	}
 	words[0], err = filepath.Abs(program)
 	return words, err
@@ -183,6 +183,7 @@ func reportAdded(s session, view install.ModelView) error {
 		}
 	}
 	s.printModels(view, whenNone)
+	s.sayWithoutTools(slices.DeleteFunc(slices.Clone(view.WithoutTools), func(id string) bool { return !strings.HasPrefix(id, name+"/") }))
 	s.advise(view)
 	return nil
 }
@@ -227,7 +228,7 @@ func providerListCommand() *cobra.Command {
 		Example: "  codex-adapter provider list",
 	}, withModels(func(s session, view install.ModelView) error {
 		if len(view.Providers) == 0 {
-			s.say(`No providers yet. "codex-adapter provider add" lists those that it knows by name.`)
+			s.say(`No providers yet. "codex-adapter provider add" lists the presets.`)
 			return nil
 		}
 		rows := [][]cell{cells(bold, "PROVIDER", "DIALECT", "URL", "MODELS", "STATE")}

@@ -20,10 +20,15 @@ func setupCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "setup",
 		Short: "Install the adapter and point Codex at it",
-		Long: `Find your models, start the adapter as a user service, and then point Codex at it.
-Your default model stays. Without an OpenAI login, Codex is set up to need none, with a
-routed default, until a later setup finds one. Running it again keeps your earlier
-choices, and with a newer codex-adapter it upgrades the service in place.`,
+		Long: `Find local model servers, start the adapter as a user service, and point Codex at it.
+Your default model does not change. If a provider's API key is in the environment, setup
+offers to add that provider. It uses no such key unless you agree.
+
+If you are not signed in to OpenAI, setup makes Codex work without a login, hides GPT, and
+makes one of your other models the default. Run setup again after you sign in.
+
+It is safe to run setup again: it keeps your earlier choices. Run it with a newer
+codex-adapter to upgrade the service.`,
 		Example: `  codex-adapter setup
   codex-adapter setup --login-free       never use an OpenAI login
   codex-adapter setup --no-service       then run "codex-adapter start" yourself
@@ -31,10 +36,10 @@ choices, and with a newer codex-adapter it upgrades the service in place.`,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&noService, "no-service", false, "install no service; --no-service=false undoes this")
-	flags.BoolVar(&loginFree, "login-free", false, "use Codex without an OpenAI account; --login-free=false undoes this")
+	flags.BoolVar(&loginFree, "login-free", false, "use Codex without an OpenAI account, which hides GPT and the threads made while signed in; --login-free=false undoes this")
 	flags.BoolVar(&options.Force, "force", false, "replace another tool's values in config.toml, until uninstall restores them")
 	flags.BoolVar(&options.RotateSecret, "rotate-secret", false, "change the secret in the adapter's URL")
-	flags.IntVar(&options.Port, "port", 0, "the loopback `port` to serve on (at first 3460)")
+	flags.IntVar(&options.Port, "port", 0, "the loopback `port` to serve on (3460 unless you have chosen another)")
 	flags.StringVar(&options.Codex, "codex", "", "the `path` of the Codex program")
 	flags.StringVar(&options.Endpoint, "endpoint", "", "the `URL` of the role-model runtime, in place of ROLE_MODEL_ENDPOINT")
 	return command(cmd, func(s session) error {
@@ -47,14 +52,27 @@ choices, and with a newer codex-adapter it upgrades the service in place.`,
 		if flags.Changed("login-free") {
 			options.LoginFree = &loginFree
 		}
-		if !s.acceptsTrackedFiles() {
+		if loginFree && !s.acceptsHiddenThreads() || !s.acceptsTrackedFiles() {
 			return errors.New("nothing was changed")
 		}
+		wasLoginFree := s.Settings.LoginFree
 		outcome, err := s.Setup(s.ctx, options)
 		if err != nil {
 			return err
 		}
 		s.describeSetup(outcome)
+		if s.Settings.AwaitsLogin && !wasLoginFree && s.hasThreads() {
+			s.sayThreadsAreHidden()
+		}
+		added := s.offerProviders()
+		if added {
+			if err := s.takeInProviders(&outcome); err != nil {
+				return err
+			}
+		}
+		if added || outcome.Config.Changed { // a user who has declined is not asked again at each upgrade
+			s.offerFallback(outcome.Catalog)
+		}
 		s.adviseAfterSetup(outcome)
 		return nil
 	})
@@ -86,7 +104,7 @@ func (s session) describeSetup(outcome install.Outcome) {
 		field("Port", s.Settings.Port, ""),
 		field("Web search", websearch.Describe(s.Settings.Search), ""),
 	}
-	s.table(append(rows, providerRows(outcome.Catalog.Health())...))
+	s.table(append(rows, providerRows(outcome.Providers)...))
 	s.say("")
 	if outcome.Restored {
 		s.say("settings.toml had lost its secrets. They are back, with your providers and keys, from its last good copy.")
@@ -110,15 +128,19 @@ func (s session) describeSetup(outcome install.Outcome) {
 }
 
 func (s session) adviseAfterSetup(outcome install.Outcome) {
-	for _, p := range outcome.Catalog.Health() {
-		if p.Error != "" {
+	for _, p := range outcome.Providers {
+		if p.Error != "" && !p.NeedsChoice {
 			s.say("The models of %s will arrive once it answers.", p.Name)
 		}
 	}
 	for _, p := range outcome.Unreached {
 		s.say("Warning: %s answers this terminal, but not the service: %s", p.Name, p.Error)
 	}
+	s.sayWithoutTools(outcome.Catalog.WithoutTools())
 	if len(outcome.Catalog.Routes()) == 0 {
+		if outcome.Catalog.Awaits(provider.RoleModel) && len(outcome.Providers) == 0 {
+			s.say(`No local model server is running. After you start one, such as Ollama, run "codex-adapter setup" again.`)
+		}
 		s.say(`There are no routed models yet. "codex-adapter provider add NAME" adds a provider.`)
 	}
 	s.adviseOnLogin(outcome)

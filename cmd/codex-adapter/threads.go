@@ -61,7 +61,7 @@ func listThreads(s session) error {
 	list := withSubAgents(recent, files.Root)
 	list = list[:min(n, len(list))]
 	for _, thread := range list {
-		if len(thread.Models) == 0 { // the journal has only turns that were kept from GPT
+		if len(thread.Models) == 0 { // the journal has only requests that were kept from GPT
 			thread.Models = []string{cmp.Or(known.Privacy(thread.ID, "").Model, "unknown")}
 		}
 		record, _ := known.Record(thread.ID)

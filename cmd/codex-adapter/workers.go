@@ -15,12 +15,12 @@ func modelsWorkersCommand() *cobra.Command {
 		Use:   "workers [ID]",
 		Short: "Make a routed model Codex's default sub-agent",
 		Long: "Make a routed model Codex's default sub-agent, so that GPT can plan while a cheaper model works.\n" +
-			"Its provider then gets each sub-agent's task, and what the sub-agent reads. Without an id, show the choice.",
+			"Its provider then gets each sub-agent's task, and what the sub-agent reads. Without an id, show the current choice.",
 		Example:           "  codex-adapter models workers deepseek/deepseek-v4-flash",
 		Args:              takes(0, 1, `at most one argument, a model's id; "codex-adapter models" lists them`),
 		ValidArgsFunction: completeFirst(func(in *install.Installation) []string { return routedIDs(in, nil) }),
 	}
-	cmd.Flags().BoolVar(&off, "off", false, "undo the choice, and all that was set for it")
+	cmd.Flags().BoolVar(&off, "off", false, "run sub-agents on their parent's model again, and undo the related settings")
 	return command(cmd, func(s session) error {
 		switch {
 		case off && len(s.args) > 0:

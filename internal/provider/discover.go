@@ -36,6 +36,9 @@ type Listing struct {
 	Gone   []string // the names of earlier models that the provider no longer lists
 	Err    error
 
+	// WithoutTools names the models on a local server that are not offered because they cannot call tools.
+	WithoutTools []string
+
 	// Partial, from Served, means that the provider has no list of its own, and so may have more models.
 	Partial bool
 }
@@ -194,6 +197,12 @@ func (c Client) discover(ctx context.Context) Listing {
 			models = append(models, Model{Name: name, OnlyChat: true})
 		}
 	}
+	var withoutTools []string
+	for _, m := range models {
+		if c.Preset.Local && m.NoTools && !c.offers(m) && !slices.Contains(c.Exclude, m.Name) {
+			withoutTools = append(withoutTools, m.Name)
+		}
+	}
 	models = slices.DeleteFunc(models, func(m Model) bool { return !c.offers(m) })
 	if total := len(models); len(c.Models) == 0 && total > maxUnchosen && !c.Pools() {
 		// A list that has grown too long keeps the models that it had.
@@ -202,7 +211,7 @@ func (c Client) discover(ctx context.Context) Listing {
 			return Listing{Err: fmt.Errorf(`it lists %d models, %w; find some with "codex-adapter models search WORDS", then run "codex-adapter models add ID"`, total, ErrTooMany)}
 		}
 	}
-	return Listing{Models: models, Others: others, Gone: gone}
+	return Listing{Models: models, Others: others, Gone: gone, WithoutTools: withoutTools}
 }
 
 func (p Provider) offers(m Model) bool {

@@ -41,7 +41,7 @@ func TestGPTPlansAndARoutedModelWorks(t *testing.T) {
 
 	said := w.MustRun("models", "workers", fake.Big).Stdout
 	wantIn(t, "the command", said, "role-model then gets each sub-agent's task", "whole thread", "features.multi_agent_v2.enabled")
-	wantIn(t, "doctor", w.Run("doctor").Stdout, "a GPT parent can use the routed sub-agent "+fake.Big)
+	wantIn(t, "doctor", w.Run("doctor", "--all").Stdout, "a GPT parent can use the routed sub-agent "+fake.Big)
 	wantIn(t, "what the parent heard", delegate(w, fmt.Sprintf(`{"message":%q}`, childTask)), childAnswer)
 	if child := w.Runtime.Turn(0); child.Model != fake.Big || child.Effort != "high" {
 		t.Errorf("the sub-agent ran as %s at the effort %q", child, child.Effort)

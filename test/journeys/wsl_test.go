@@ -37,7 +37,7 @@ func TestCommandsInsideWSLSeeDesktop(t *testing.T) {
 	wantSaid(w.Run("setup"), "set up on the other side")
 	wantSaid(w.Run("doctor"), "cannot reach an adapter on Windows", "networkingMode=mirrored")
 	w.Write(w.Home+"/.wslconfig", "[wsl2]\nnetworkingMode=mirrored\n")
-	wantSaid(w.Run("doctor"), "mirrored network reaches the adapter")
+	wantSaid(w.Run("doctor", "--all"), "mirrored network reaches the adapter")
 
 	// From here the service on Windows is out of reach, so only the lines go, however often it is tried.
 	w.Write(w.CodexHome.File("service"), "windows\n")

@@ -60,3 +60,20 @@ func (in *Installation) UnstoredKeys() []string {
 		return value == "" || value == stored || stored == "" && !in.Service.Background()
 	})
 }
+
+// UsesKeyVariable reports whether a configured provider takes its key from the variable.
+func (in *Installation) UsesKeyVariable(variable string) bool {
+	return slices.Contains(keyVariables(in.Settings), variable)
+}
+
+// PresetsWithKeys returns the hosted presets that are not set up, although their usual key variable is set.
+func (in *Installation) PresetsWithKeys() []provider.Preset {
+	return slices.DeleteFunc(provider.Presets(), func(preset provider.Preset) bool {
+		for name, p := range in.Settings.Providers {
+			if name == preset.Name || p.Preset == preset.Name {
+				return true
+			}
+		}
+		return preset.Local || preset.KeyEnv == "" || strings.TrimSpace(in.Settings.Getenv(preset.KeyEnv)) == "" || in.UsesKeyVariable(preset.KeyEnv)
+	})
+}

@@ -85,7 +85,7 @@ func (in *Installation) bringUp(ctx context.Context) (*Server, error) {
 // Stopped says what Stop or Uninstall did.
 type Stopped struct {
 	WasRunning bool
-	Draining   bool // the adapter has closed its port, and exits when its turns are done
+	Draining   bool // the adapter has closed its port, and exits when its requests are done
 	Config     configtoml.Result
 
 	NothingStored bool // the adapter's folder was already gone
@@ -166,7 +166,7 @@ func (in *Installation) removeService(ctx context.Context) error {
 // endTurns kills an adapter that drains. It would write its journal again, and on Windows keep its program in use.
 func (in *Installation) endTurns(ctx context.Context) {
 	if processes(in.Home, alive) != nil {
-		in.Say("Ending the turns in flight.")
+		in.Say("Ending the requests in flight.")
 		signalAll(in.Home, alive, os.Kill)
 		waitFor(ctx, grace, func() bool { return !in.running() })
 	}

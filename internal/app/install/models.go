@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 
 	"codex-adapter/catalog"
@@ -22,6 +21,9 @@ type ModelView struct {
 	Models    []Model           `json:"models"`
 	Providers []provider.Health `json:"providers"`
 	Warnings  []catalog.Warning `json:"warnings"`
+
+	// WithoutTools has the ids of local models that are left out because they cannot call tools.
+	WithoutTools []string `json:"without_tools,omitempty"`
 
 	// CatalogError is why the file that Codex reads is missing or out of date.
 	CatalogError string `json:"catalog_error,omitempty"`
@@ -70,7 +72,7 @@ func RefreshModels(ctx context.Context, home settings.Home, s settings.Settings)
 		return ModelView{}, err
 	}
 	view.Models, view.Changed = []Model{}, safefile.Stamp(home.Catalog()) != before
-	view.Warnings = view.Catalog.Warnings()
+	view.Warnings, view.WithoutTools = view.Catalog.Warnings(), view.Catalog.WithoutTools()
 	view.Config, _ = configtoml.Read(home, s) // the models can be shown whatever is wrong with that file
 	for _, r := range view.Catalog.Routes() {
 		view.Models = append(view.Models, Model{Route: r, Default: r.ID == view.Config.Model || r.SecondID == view.Config.Model})
@@ -116,24 +118,6 @@ func (v ModelView) Only(keep func(Model) bool) ModelView {
 		return !slices.ContainsFunc(v.Models, func(m Model) bool { return slices.Contains(w.Models, m.ID) })
 	})
 	return v
-}
-
-// Use makes id Codex's default model, and returns it as the catalog spells it.
-func (v ModelView) Use(ctx context.Context, home settings.Home, id string, aliasOnly bool) (string, error) {
-	route, err := v.Catalog.Lookup(ctx, id)
-	if err != nil {
-		return "", err
-	}
-	if aliasOnly && (route == nil || !route.Alias) {
-		return "", fmt.Errorf(`%s is not a role-model alias; "codex-adapter alias list" shows those, and "codex-adapter use" takes any model`, id)
-	}
-	if route != nil {
-		if id = route.ID; !slices.Contains(v.Catalog.Routes(), route) {
-			return "", fmt.Errorf(`%s is not on offer; if %s still has it, run "codex-adapter models add %[1]s", or else %[3]s`, id, route.Provider.Name, v.Catalog.Instead(route))
-		}
-	}
-	_, err = configtoml.SetModel(home, id, v.Catalog.Routed)
-	return id, err
 }
 
 // Recommended returns the model that role-model recommends, or else its first alias.

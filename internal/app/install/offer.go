@@ -62,14 +62,16 @@ func (in *Installation) findServed(inventory Inventory, id string) (ServedModel,
 	}
 	switch {
 	case len(matches) == 1 && matches[0].Tools != nil && !*matches[0].Tools:
-		return ServedModel{}, fmt.Errorf(`%s says that %s cannot call tools, which Codex needs; if that is wrong, run "codex-adapter provider add %[1]s --model %[2]s"`,
-			matches[0].Provider, matches[0].Name)
+		return ServedModel{}, errors.New(catalog.LacksTools(matches[0].Provider + "/" + matches[0].Name))
 	case len(matches) == 1:
 		return matches[0], nil
 	case inventory.listings[prefix].Partial && name != id && provider.UsableName(name):
 		return ServedModel{ID: id, Provider: prefix, Name: name}, nil // nobody can tell whether it exists
 	}
 	message := fmt.Sprintf("no provider serves %.200q", id)
+	if advice := catalog.SetUpAdvice(in.Settings, id); advice != "" && len(matches) == 0 {
+		return ServedModel{}, fmt.Errorf("%s, because %s", message, advice)
+	}
 	if len(matches) > 1 {
 		message, inventory.Models = fmt.Sprintf("several providers serve %q", id), matches
 	}
@@ -186,7 +188,7 @@ func checkReferences(own *catalog.Route, before, m settings.Model, find routeFin
 		case err != nil:
 			return fmt.Errorf("fallback: %w", err)
 		case route.ID == own.ID:
-			return fmt.Errorf("fallback: %s cannot stand in for itself; name another model", own.ID)
+			return fmt.Errorf("fallback: %s cannot be its own fallback; name another model", own.ID)
 		}
 	}
 	if m.Vision != "" && m.Vision != before.Vision {
@@ -204,7 +206,7 @@ func checkReferences(own *catalog.Route, before, m settings.Model, find routeFin
 	return nil
 }
 
-// SetGPTFallback names the routed models that go on with a GPT turn when ChatGPT's quota is spent. None turns that off.
+// SetGPTFallback names the routed models that continue a GPT thread when ChatGPT's quota is spent. An empty list removes the fallback.
 func (in *Installation) SetGPTFallback(ctx context.Context, ids []string) error {
 	return in.editModels(ctx, func(file *settings.Settings, find routeFinder) error {
 		file.Native.Fallback = nil

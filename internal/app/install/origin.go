@@ -19,7 +19,7 @@ import (
 const originFile = "origin"
 
 // ErrCopy is why a copy of a home cannot be used as it is.
-var ErrCopy = errors.New(`this Codex home is a copy of another and still has its port and secret, so its turns go to that home's adapter; "codex-adapter setup" gives it its own`)
+var ErrCopy = errors.New(`this Codex home is a copy of another and still has its port and secret, so its requests go to that home's adapter; "codex-adapter setup" gives it an adapter of its own`)
 
 func (in *Installation) rememberOrigin() {
 	if path, err := filepath.EvalSymlinks(string(in.Home)); err == nil {

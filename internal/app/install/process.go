@@ -123,7 +123,7 @@ func (in *Installation) probe(ctx context.Context) (status control.Status, hung 
 	return status, errors.Is(err, control.ErrHung)
 }
 
-// halt stops the adapter, however it was started. It returns once the port is closed, and leaves the turns in flight to finish.
+// halt stops the adapter, however it was started. It returns once the port is closed, and leaves the requests in flight to finish.
 func (in *Installation) halt(ctx context.Context) error {
 	status, hung := in.probe(ctx)
 	return in.haltProbed(ctx, status, hung)
@@ -181,7 +181,7 @@ func (in *Installation) launch(ctx context.Context) error {
 		}
 	}
 	if err := in.Service.Start(ctx); err != nil {
-		return fmt.Errorf(`starting the service: %w; "codex-adapter setup --no-service" does without one`, err)
+		return fmt.Errorf(`starting the service: %w; "codex-adapter setup --no-service" sets up without a service`, err)
 	}
 	if !waitFor(ctx, startTimeout, func() bool {
 		now, err := in.clientAt(in.Service.Port).Status(ctx)
@@ -190,7 +190,7 @@ func (in *Installation) launch(ctx context.Context) error {
 		return fmt.Errorf(`the service was started but does not answer on port %d; see "codex-adapter logs"`, in.Service.Port)
 	}
 	if old.ActiveTurns > 0 {
-		in.Say("Turns in flight, which the old process has a minute to finish: %d.", old.ActiveTurns)
+		in.Say("The old process has a minute to finish its requests in flight (%d).", old.ActiveTurns)
 	}
 	return nil
 }

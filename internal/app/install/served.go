@@ -61,7 +61,7 @@ func (in *Installation) Inventory(ctx context.Context, want func(providerName st
 	for i, listing := range provider.Served(ctx, transport, providers) {
 		p := providers[i]
 		if listing.Err != nil {
-			if !known.Awaits(p.Name) || len(providers) == 1 {
+			if !known.Awaits(p.Name) {
 				fail(p.Name, listing.Err)
 			}
 			continue
@@ -81,12 +81,8 @@ func (in *Installation) Inventory(ctx context.Context, want func(providerName st
 
 // Search returns the models whose ids hold all the words. Case and punctuation do not count, so "opus 4.6" finds claude-opus-4-6.
 func (v Inventory) Search(words []string) []ServedModel {
-	plain := strings.NewReplacer("-", "", ".", "", "_", "", ":", "")
-	words = strings.Fields(plain.Replace(strings.ToLower(strings.Join(words, " "))))
-	return slices.DeleteFunc(slices.Clone(v.Models), func(m ServedModel) bool {
-		id := plain.Replace(strings.ToLower(m.ID))
-		return slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(id, word) })
-	})
+	words = searchWords(strings.Join(words, " "))
+	return slices.DeleteFunc(slices.Clone(v.Models), func(m ServedModel) bool { return !hasWords(m.ID, words) })
 }
 
 // Nearest returns the ids that are most like text.

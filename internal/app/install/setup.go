@@ -35,6 +35,7 @@ type Outcome struct {
 	Config         configtoml.Result
 	Catalog        *catalog.Catalog
 	CatalogChanged bool
+	Providers      []provider.Health
 	Serving        bool
 
 	Restored    bool     // the settings had lost their secrets, and have them back
@@ -106,7 +107,7 @@ func (in *Installation) Setup(ctx context.Context, options Options) (Outcome, er
 	}
 	if err != nil {
 		if failed := s.rollBack(ctx); failed != nil {
-			err = fmt.Errorf("%w\ngoing back failed too: %w\n\"codex-adapter stop --direct\" lets Codex work without the adapter", err, failed)
+			err = fmt.Errorf("%w\nundoing the setup failed too: %w\n\"codex-adapter stop --direct\" lets Codex work without the adapter", err, failed)
 		}
 	}
 	return s.outcome, err
@@ -158,6 +159,9 @@ func (s *setup) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	s.outcome.Catalog, s.outcome.CatalogChanged, err = WriteCatalog(ctx, s.Home, s.Settings)
+	if err == nil {
+		s.outcome.Providers = s.outcome.Catalog.Health()
+	}
 	return err
 }
 
@@ -174,7 +178,7 @@ func (s *setup) activate(ctx context.Context) (err error) {
 		}
 		s.outcome.Unreached = slices.DeleteFunc(status.Providers, func(served provider.Health) bool {
 			answersHere := func(p provider.Health) bool { return p.Name == served.Name && p.Error == "" }
-			return served.Error == "" || !slices.ContainsFunc(s.outcome.Catalog.Health(), answersHere)
+			return served.Error == "" || !slices.ContainsFunc(s.outcome.Providers, answersHere)
 		})
 	}
 	if ReadCodexProxy(s.Home).CatchesAdapter() {
@@ -186,29 +190,30 @@ func (s *setup) activate(ctx context.Context) (err error) {
 	if s.outcome.Config, err = configtoml.Apply(s.Home, s.Settings, s.options.Force); err != nil {
 		return err
 	}
-	s.chooseDefault()
+	s.outcome.ChosenModel, s.outcome.FormerModel = s.ChooseDefault(s.outcome.Catalog)
 	s.rememberOrigin()
 	s.outcome.Lingering = s.Service.BeginLingering(ctx)
 	_ = os.Remove(s.Home.File(unfinishedFile)) // at worst the next setup restarts the adapter
 	return nil
 }
 
-// chooseDefault gives a routed default to a user who has no login, and whose default is GPT or Codex's own,
+// ChooseDefault gives a routed default to a user who has no login, and whose default is GPT or Codex's own,
 // which is GPT too. A user who asked for login-free mode keeps a default that they have set.
-func (s *setup) chooseDefault() {
-	models := s.outcome.Catalog
+// It returns the new default and the one before it, or nothing if it changed nothing.
+func (in *Installation) ChooseDefault(models *catalog.Catalog) (chosen, former string) {
 	route := models.DefaultRoute(false)
-	config, err := s.Config()
-	unusable := config.Model == "" || s.Settings.AwaitsLogin && !models.Routed(config.Model)
-	if err != nil || !unusable || !s.Settings.LoginFree || route == nil {
-		return
+	config, err := in.Config()
+	unusable := config.Model == "" || in.Settings.AwaitsLogin && !models.Routed(config.Model)
+	if err != nil || !unusable || !in.Settings.LoginFree || route == nil {
+		return "", ""
 	}
 	if roomy := slices.IndexFunc(models.Routes(), func(r *catalog.Route) bool { return !r.Hidden && !r.WindowTooSmall() }); roomy >= 0 {
 		route = models.Routes()[roomy]
 	}
-	if _, err := configtoml.SetModel(s.Home, route.ID, models.Routed); err == nil { // else setup's advice names the command
-		s.outcome.ChosenModel, s.outcome.FormerModel = route.ID, config.Model
+	if _, err := configtoml.SetModel(in.Home, route.ID, models.Routed); err != nil {
+		return "", "" // setup's advice then names the command that chooses a default
 	}
+	return route.ID, config.Model
 }
 
 // storeSettings writes down all that the service has to know, since it will have neither our flags nor our shell.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"go.uber.org/zap"
@@ -67,7 +68,7 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 	defer listener.Close()
 	s.Port, s.Token = listener.Addr().(*net.TCPAddr).Port, rand.Text()
 	s.Secret = rand.Text() + rand.Text() // double length, because splitSecret needs each half to be unguessable
-	models, err := discover(ctx, private, &s, o.Warn)
+	models, err := discover(ctx, private, &s, chosenModel(o.Args), o.Warn)
 	if err != nil {
 		return 0, err
 	}
@@ -107,7 +108,8 @@ func inherit(private, home settings.Home) error {
 }
 
 // discover completes the providers of s and writes the private catalog, which Codex needs before it starts.
-func discover(ctx context.Context, private settings.Home, s *settings.Settings, warn func(string, ...any)) (*catalog.Catalog, error) {
+// model is the one that the command line names, if any.
+func discover(ctx context.Context, private settings.Home, s *settings.Settings, model string, warn func(string, ...any)) (*catalog.Catalog, error) {
 	found, err := install.LocalProviders(ctx, *s)
 	if err != nil {
 		return nil, err
@@ -118,6 +120,16 @@ func discover(ctx context.Context, private settings.Home, s *settings.Settings, 
 	models, _, err := install.WriteCatalog(ctx, private, *s)
 	if err != nil {
 		return nil, err
+	}
+	// The user's providers were asked first, because a role-model id may begin with a preset's name too.
+	if route := models.Known(model); route == nil || strings.HasPrefix(model, route.Provider.Name+"/") {
+		added, err := addPreset(*s, model)
+		if added {
+			models, _, err = install.WriteCatalog(ctx, private, *s)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
 	for _, p := range models.Health() {
 		if p.Error != "" {

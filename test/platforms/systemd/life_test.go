@@ -24,7 +24,7 @@ func installed(t *testing.T) (a *account, pid int) {
 func (a *account) replaceDuringTurn(command string) {
 	a.t.Helper()
 	old, finish := a.pid(), a.beginTurn()
-	a.wantIn(a.run(command), "Turns in flight")
+	a.wantIn(a.run(command), "requests in flight")
 	a.awaitManaged(old)
 	a.wantTurn()
 	finish()

@@ -160,7 +160,7 @@ func (m *machine) busyPort() {
 
 func (m *machine) restart() {
 	finish := m.beginTurn()
-	m.want(m.adapter("restart"), 0, "Turns in flight")
+	m.want(m.adapter("restart"), 0, "requests in flight")
 	m.routedTurn()
 	m.awaitProcesses(2, 1)
 	finish()
@@ -217,7 +217,7 @@ func (m *machine) systemProxy() {
 
 func (m *machine) doctor() {
 	const private, running = "only you can read", "windows runs codex-adapter-"
-	m.want(m.adapter("doctor"), 0, private, running)
+	m.want(m.adapter("doctor", "--all"), 0, private, running)
 	m.must(os.Chmod(m.CodexHome.Dir(), 0o755)) // Wine shows this as an entry for Everyone
 	m.want(m.adapter("doctor"), 0, "other users have access")
 	m.want(m.adapter("doctor", "--fix"), 0, private)
@@ -225,7 +225,7 @@ func (m *machine) doctor() {
 	m.setValue(approvalKey, m.serviceName(), "REG_BINARY", "030000000000000000000000")
 	m.want(m.adapter("doctor"), 0, `run "codex-adapter setup"`)
 	m.want(m.adapter("setup", "--rotate-secret"), 0)
-	m.want(m.adapter("doctor"), 0, private, running)
+	m.want(m.adapter("doctor", "--all"), 0, private, running)
 
 	m.must(os.Rename(m.profile+"/.wslconfig", m.profile+"/aside"))
 	m.want(m.adapter("doctor"), 1, "runs Codex in WSL", "networkingMode=mirrored")
