@@ -130,7 +130,7 @@ func TestSettingAModel(t *testing.T) {
 		"windw=1": "use one of: name, window", "window=lots": "whole number", "window=-1": "negative", "window=1\nport=1": "whole number", "marker": "KEY=VALUE",
 		"efforts=low,marker": "medium, high", "edits=both": "patch, replace", "input_price=nan": "dollars", "fallback=lab/eys": "nearest are lab/eyes", "fallback=gpt-9": "only a routed",
 		"family=claud": "one of: claude, gemini", "dialect=grpc": "one of: anthropic, chat",
-		"fallback=lab/a.1": "for itself", "body.a..b=1": "body.TABLE.NAME",
+		"fallback=lab/a.1": "its own fallback", "body.a..b=1": "body.TABLE.NAME",
 		"vision=lab/a.1": "not known to take images", "body.x={marker": "TOML or JSON", `body.x={"a":null}`: "without null", "name=a\x1bb": "one line",
 	} {
 		s.run("models set lab/a.1 window=7 "+shellquote.Join(assignment), "error:", want)

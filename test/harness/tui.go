@@ -22,7 +22,13 @@ var threadID = regexp.MustCompile(` · [0-9a-f]{8}-[0-9a-f]{4}-`)
 // TUI starts Codex with the arguments. Codex also asks a model for each thread's title, so script that with Otherwise.
 func (w *World) TUI(args ...string) *TUI {
 	w.t.Helper()
-	tmux, codex := Need(w.t, "tmux"), Codex(w.t)
+	return w.Terminal(Codex(w.t), append([]string{"--no-daemon", "-c", statusLine}, args...)...)
+}
+
+// Terminal starts any program on a terminal. Its screen stays after the program has ended.
+func (w *World) Terminal(program string, args ...string) *TUI {
+	w.t.Helper()
+	tmux := Need(w.t, "tmux")
 	dir, err := os.MkdirTemp("", "tmux") // a socket's path has to be short
 	must(w.t, err)
 	w.t.Cleanup(func() { os.RemoveAll(dir) })
@@ -31,7 +37,7 @@ func (w *World) TUI(args ...string) *TUI {
 	ui.server.Until("tmux listens", func() bool {
 		return w.Command(tmux, "-N", "-S", ui.socket, "set", "-g", "remain-on-exit", "on").Run() == nil
 	})
-	ui.tmux(append([]string{"new-session", "-d", "-x", "140", "-y", "50", "-c", w.Work, codex, "--no-daemon", "-c", statusLine}, args...)...)
+	ui.tmux(append([]string{"new-session", "-d", "-x", "140", "-y", "50", "-c", w.Work, program}, args...)...)
 	w.t.Cleanup(func() {
 		if w.t.Failed() {
 			w.t.Logf("the screen:\n%s", ui.Screen())

@@ -1,6 +1,7 @@
 package journeys
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -48,7 +49,8 @@ func TestCodexAcceptsAndListsTheCatalog(t *testing.T) {
 		}
 	}
 	ids, now := pickerOf(w)
-	if len(ids) < len(native) || !slices.Equal(ids[:len(native)], native) || now != standard {
+	gpt := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !slices.Contains(native, id) })
+	if !slices.Equal(gpt, native) || now != standard {
 		t.Errorf("GPT's models were %q with the default %s; now the picker has %q with %s", native, standard, ids, now)
 	}
 	wantIn(t, "the picker", strings.Join(ids, " "), fake.Alias, fake.Big, fake.Small)
@@ -117,9 +119,11 @@ func TestPickingARoutedModelInTheTUI(t *testing.T) {
 	ui := w.TUI()
 	ui.Submit("/model")
 	ui.WaitFor("Select Model")
-	ui.Press("Up") // from the first of GPT's models round to the last routed one
-	wantIn(t, "the picker", ui.WaitFor(fake.Small), fake.Alias, fake.Big, "GPT-")
-	ui.Press("Enter")
+	screen := ui.WaitFor(fake.Small)
+	t.Log(screen)
+	wantIn(t, "the picker's first screen", screen, fake.Alias, fake.Big, "1. GPT-", "-token window", "price unknown", "sees images", "text only")
+	row := regexp.MustCompile(`(\d)\. ` + regexp.QuoteMeta(fake.Small)).FindStringSubmatch(screen)
+	ui.Press(row[1])
 	ui.WaitFor("Model changed to " + fake.Small)
 	ui.Submit("A private greeting")
 	ui.WaitFor("Greetings from the runtime.")
