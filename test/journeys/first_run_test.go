@@ -13,7 +13,10 @@ import (
 	"codex-adapter/test/harness"
 )
 
-const exportedKey = "exported-key-4711"
+const (
+	exportedKey = "exported-key-4711"
+	keyCheck    = `the model "" does not exist` // how a fake refuses the empty request that checks a key
+)
 
 // exportKeyOf sets a hosted preset's key variable, and puts a fake that wants that key in the place of its host.
 func exportKeyOf(t *testing.T, w *harness.World, name string) fake.Provider {
@@ -99,6 +102,7 @@ func TestSetupOnATerminalOffersProvidersAndAFallback(t *testing.T) {
 	t.Parallel()
 	w := harness.New(t)
 	host := exportKeyOf(t, w, "deepseek")
+	host.ExpectRefusal(keyCheck)
 	w.Env["ANTHROPIC_API_KEY"] = "declined-key-4711"
 	ui := w.Terminal(harness.Adapter(t), "setup", "--no-service")
 	ui.WaitFor("Add anthropic")
@@ -112,7 +116,7 @@ func TestSetupOnATerminalOffersProvidersAndAFallback(t *testing.T) {
 	ui.Press("99", "Enter")
 	ui.WaitFor(`no model is called "99"`)
 	ui.Press("deepseek/"+fake.Coder, "Enter")
-	t.Log(ui.WaitFor("Restart open Codex windows"))
+	ui.WaitFor("Restart open Codex windows")
 
 	stored := w.Settings()
 	if _, added := stored.Providers["anthropic"]; added || !slices.Equal(stored.Native.Fallback, []string{"deepseek/" + fake.Coder}) {
@@ -130,6 +134,7 @@ func TestSetupWithoutALoginMakesAnAcceptedProviderTheDefault(t *testing.T) {
 	w.SignIn(harness.NoLogin)
 	w.Runtime.Stop()
 	host := exportKeyOf(t, w, "deepseek")
+	host.ExpectRefusal(keyCheck)
 	ui := w.Terminal(harness.Adapter(t), "setup", "--no-service")
 	ui.WaitFor("Add deepseek")
 	ui.Press("yes", "Enter")
@@ -143,7 +148,7 @@ func TestLoginFreeSetupFirstSaysThatItHidesThreads(t *testing.T) {
 	t.Parallel()
 	w := harness.New(t)
 	w.Up()
-	w.Runtime.Otherwise(func(*fake.Request) []fake.Step { return []fake.Step{fake.Text("Routed.")} })
+	w.Runtime.Otherwise(func(*fake.Request) []fake.Step { return []fake.Step{fake.Text("Continued. Routed")} })
 	w.ChatGPT.Reply(fake.Text("Made while signed in."))
 	server := w.AppServer()
 	thread := server.Thread("").Ask("Hello.").Want("Made while signed in.").Thread
@@ -167,6 +172,9 @@ func TestLoginFreeSetupFirstSaysThatItHidesThreads(t *testing.T) {
 	}
 	resumed := w.TUI("resume", thread)
 	resumed.WaitFor("Made while signed in.")
+	w.ChatGPT.Otherwise(func(*fake.Request) []fake.Step { return []fake.Step{fake.Text("Continued.")} })
+	resumed.Submit("Go on.")
+	t.Log(resumed.WaitFor("Continued."))
 	w.MustRun("setup", "--login-free=false")
 	if !listed() {
 		t.Error("the thread is not listed again")
@@ -195,7 +203,6 @@ func TestSixOfManyRoutedModelsAreOnThePickersFirstScreen(t *testing.T) {
 			ui := w.TUI()
 			ui.Submit("/model")
 			screen := ui.WaitFor("8. ")
-			t.Log(screen)
 			wantIn(t, "the first screen", screen, "1. GPT-", "2. GPT-", fake.Alias, fake.Big, fake.Small, labModel,
 				"128,000-token window · $0.28/$0.42 per 1M in/out · sees images")
 		})

@@ -120,7 +120,6 @@ func TestPickingARoutedModelInTheTUI(t *testing.T) {
 	ui.Submit("/model")
 	ui.WaitFor("Select Model")
 	screen := ui.WaitFor(fake.Small)
-	t.Log(screen)
 	wantIn(t, "the picker's first screen", screen, fake.Alias, fake.Big, "1. GPT-", "-token window", "price unknown", "sees images", "text only")
 	row := regexp.MustCompile(`(\d)\. ` + regexp.QuoteMeta(fake.Small)).FindStringSubmatch(screen)
 	ui.Press(row[1])
