@@ -40,7 +40,7 @@ func (b *Toolbox) choose(name, arguments string, form argumentForm, done *repair
 // Knows reports whether a name is that of a tool, in any spelling, or that of another harness's for the same job.
 func (b *Toolbox) Knows(name string) bool {
 	meant, _ := b.alias(fold(bareName(name)), "{}")
-	return meant != nil || b.find(name) != nil
+	return meant != nil || b.find(name) != nil || lookupKindOf(bareName(name)) != 0 && b.has(shellIdentity)
 }
 
 // alias returns the tool that does what another harness's does, or nil. The arguments are checked strictly later.

@@ -204,7 +204,7 @@ func (h *history) addCall(item *turn.Item, position int) {
 		}
 	}
 	switch {
-	case h.box.hasName(envelope.Tool): // Codex got another call in the place of this one
+	case h.box.hasName(envelope.Tool), lookupKindOf(envelope.Tool) != 0: // Codex got another call in the place of this one
 		call.Name = envelope.Tool
 		setArguments(&call, envelope.Arguments)
 	case item.Type == turn.ItemCustomCall:

@@ -19,6 +19,7 @@ import (
 const (
 	repairName         = "tool-name"
 	repairAlias        = "tool-alias"
+	repairLookup       = "tool-as-command"
 	repairLoaded       = "tool-loaded"
 	repairEmpty        = "arguments-empty"
 	repairWrapper      = "arguments-wrapper"
@@ -55,6 +56,11 @@ func (b *Toolbox) Restore(call turn.Call) (turn.ToolCall, []string, error) {
 	arguments, form := readArguments(call.Arguments, &done)
 	target, chosen, err := b.choose(call.Name, arguments, form, &done)
 	unloaded := isSlip(err, slipUnknownTool)
+	if unloaded && form == jsonObject {
+		if restored, isLookup, err := b.restoreLookup(call, arguments); isLookup {
+			return restored, append(done, repairLookup), err
+		}
+	}
 	if unloaded {
 		done.note(repairLoaded)
 		target = b.locate(bareName(call.Name))
@@ -78,9 +84,7 @@ func (b *Toolbox) Restore(call turn.Call) (turn.ToolCall, []string, error) {
 	if target != editTool && target != writeTool && !slices.Contains(done, repairPatchEdit) {
 		b.drafts.endJoining()
 	}
-	if slices.ContainsFunc(b.nested, func(t *tool) bool { return t.identity == identity{restored.Type, restored.Namespace, restored.Name} }) {
-		restored = asScript(restored)
-	}
+	restored = b.scriptIfNested(restored)
 	if restored.Name != target.name || slices.Contains(done, repairPatchEdit) || slices.Contains(done, repairPatchPlaced) {
 		restored.Written = &turn.Call{Name: target.function.Name, Arguments: arguments}
 		if len(done) == 0 {
@@ -92,6 +96,14 @@ func (b *Toolbox) Restore(call turn.Call) (turn.ToolCall, []string, error) {
 	}
 	restored.State = call.State
 	return restored, done, nil
+}
+
+// scriptIfNested turns a call into a script if Codex runs its tool only from one.
+func (b *Toolbox) scriptIfNested(call turn.ToolCall) turn.ToolCall {
+	if slices.ContainsFunc(b.nested, func(t *tool) bool { return t.identity == identity{call.Type, call.Namespace, call.Name} }) {
+		return asScript(call)
+	}
+	return call
 }
 
 // translate gives a call of a known tool the form that Codex takes.

@@ -21,6 +21,7 @@ var mendings = map[string]string{
 	"patch-added-lines":     "lines of a new file were given the + that they lacked",
 	"patch-unified-diff":    "a unified diff was turned into Codex's patch format",
 	"tool-alias":            "the model used another program's name for a tool, and Codex's own was called",
+	"tool-as-command":       "the model called another program's tool for reading, searching or listing, and a command did the same",
 	"arguments-syntax":      "loosely written JSON in a call's arguments was corrected",
 	"arguments-repeated":    "arguments that came twice were taken once",
 	"patch-context-lines":   "a patch's unchanged lines were given the space that they lacked",

@@ -49,6 +49,7 @@ func Of(request *turn.Request) *Workspace {
 // environment is what Codex's <environment_context> messages say.
 type environment struct {
 	Directory  string      `xml:"cwd"`
+	Shell      string      `xml:"shell"`
 	Several    *struct{}   `xml:"environments"` // the thread works on other machines too
 	Filesystem *filesystem `xml:"filesystem"`
 }
@@ -77,6 +78,9 @@ func readEnvironment(items []turn.Item) (current environment) {
 			if update.Directory != "" {
 				current.Directory = update.Directory
 			}
+			if update.Shell != "" {
+				current.Shell = update.Shell
+			}
 			if update.Filesystem != nil {
 				current.Filesystem = update.Filesystem
 			}
@@ -84,6 +88,9 @@ func readEnvironment(items []turn.Item) (current environment) {
 	}
 	return current
 }
+
+// Shell returns the name of the shell in which Codex runs a thread's commands, or "" if the thread does not say.
+func Shell(items []turn.Item) string { return readEnvironment(items).Shell }
 
 // Directory returns where Codex works, or "" if the request does not say.
 func (w *Workspace) Directory() string { return w.environment().Directory }
