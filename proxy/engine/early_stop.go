@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 
+	"codex-adapter/internal/provider"
 	"codex-adapter/internal/turn"
 	"codex-adapter/toolbridge/markup"
 )
@@ -52,7 +53,9 @@ func (j *job) checkEnding(prompt *turn.Prompt, said *speech) error {
 	switch {
 	case said.hasText:
 		mayCall := len(prompt.Functions) > 0 && prompt.ToolChoice != "none" && prompt.Format == nil
-		if !mayCall || urgedFor != nil || j.plain() {
+		// role-model's users are promised an adapter that only translates the protocol, so its answers' text is not judged.
+		protocolOnly := j.plain() || j.attempt.route.Provider.Preset.Dialect == provider.RoleModel
+		if !mayCall || urgedFor != nil || protocolOnly {
 			return nil
 		}
 		return stepNotTaken(j.output.reply.OpenText(), j.round.toolbox.Knows, j.thread.usersRequest)
