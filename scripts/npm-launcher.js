@@ -8,7 +8,7 @@ const path = require("node:path");
 const { isatty } = require("node:tty");
 
 /** @type {{name: string, version: string}} */
-const { name, version } = require("./package.json");
+const { name, version } = require(path.join(__dirname, "package.json"));
 const platformPackage = `${name}-${process.platform}-${process.arch}`;
 
 /**
