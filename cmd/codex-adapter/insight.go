@@ -20,23 +20,23 @@ import (
 	"codex-adapter/internal/journal"
 )
 
-const noTurns = "no turn has been recorded yet; ask Codex something first"
+const noTurns = "no request has been recorded yet; ask Codex something first"
 
 var outcomeColors = map[journal.Outcome]color{journal.Completed: green, journal.Incomplete: yellow, journal.Failed: red}
 
-// filterFlags gives a command the flags that choose turns.
+// filterFlags gives a command the flags that choose requests.
 func filterFlags(cmd *cobra.Command) *journal.Query {
 	query, flags := &journal.Query{}, cmd.Flags()
-	flags.StringVar(&query.Since, "since", "", "only turns from this `time` on: today, yesterday, an age such as 90m or 7d, or a date such as 2027-01-31")
-	flags.StringVar(&query.Until, "until", "", "only turns before this `time`; a day means its start")
-	flags.StringVar(&query.Model, "model", "", "only turns of the model with this `ID`")
-	flags.StringVar(&query.Outcome, "outcome", "", "only turns that ended in this `way`: completed, incomplete, failed or cancelled")
-	flags.StringVar(&query.Thread, "thread", "", "only turns of the thread whose id has this `part`")
-	flags.StringVar(&query.Search, "search", "", "only turns with these `words` in their id, thread, model, provider, purpose, outcome or cause; \"cache break\" finds those")
+	flags.StringVar(&query.Since, "since", "", "only requests from this `time` on: today, yesterday, week (today and the six days before), an age such as 90m or 7d, or a date such as 2027-01-31")
+	flags.StringVar(&query.Until, "until", "", "only requests before this `time`; a day means its start")
+	flags.StringVar(&query.Model, "model", "", "only requests of the model with this `ID`")
+	flags.StringVar(&query.Outcome, "outcome", "", "only requests that ended in this `way`: completed, incomplete, failed or cancelled")
+	flags.StringVar(&query.Thread, "thread", "", "only requests of the thread whose id has this `part`")
+	flags.StringVar(&query.Search, "search", "", "only requests with these `words` in their row or details, such as a model, \"HTTP 429\" or \"cache break\"")
 	oneOf := func(words ...string) cobra.CompletionFunc {
 		return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
 	}
-	times := oneOf("today", "yesterday", "7d")
+	times := oneOf("today", "yesterday", "week", "7d")
 	for flag, complete := range map[string]cobra.CompletionFunc{
 		"since": times, "until": times, "thread": oneOf(), "search": oneOf(), "outcome": oneOf("completed", "incomplete", "failed", "cancelled"),
 		"model": completeEach(func(in *install.Installation, _ []string) []string {
@@ -48,32 +48,32 @@ func filterFlags(cmd *cobra.Command) *journal.Query {
 	return query
 }
 
-// sayNone says that a query chose no turn.
+// sayNone says that a query chose no request.
 func (s session) sayNone(query journal.Query, filter journal.Filter) {
 	switch query {
 	case journal.Query{}:
 		s.say(noTurns)
 	case journal.Query{Since: query.Since}:
-		s.say("no turn since %s", filter.Since.Local().Format(time.DateTime))
+		s.say("no request since %s", filter.Since.Local().Format(time.DateTime))
 	default:
-		s.say(`no turn matches; "codex-adapter usage" lists the models that have had turns`)
+		s.say(`no request matches; "codex-adapter usage" lists the models that have been used`)
 	}
 }
 
 func requestsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "requests [N]",
-		Short: "List the last turns, newest first",
+		Short: "List the latest requests to models, newest first",
 		Example: `  codex-adapter requests              the last 10
   codex-adapter requests 50 --json
   codex-adapter requests --outcome failed --since yesterday --until today`,
-		Args: takes(0, 1, "at most one argument, a number of turns"),
+		Args: takes(0, 1, "at most one argument, a number of requests"),
 	}
 	query := filterFlags(cmd)
 	return report(cmd, func(s session) error {
 		n, err := strconv.Atoi(s.arg("10"))
 		if err != nil || n < 1 {
-			return fmt.Errorf("%q is not a number of turns; give one such as 20", s.args[0])
+			return fmt.Errorf("%q is not a number of requests; give one such as 20", s.args[0])
 		}
 		filter, err := query.Filter(time.Now())
 		if err != nil {
@@ -118,9 +118,9 @@ func figureCells(figures ...string) []cell {
 func explainCommand() *cobra.Command {
 	return report(&cobra.Command{
 		Use:     "explain [ID|latest]",
-		Short:   "Show what happened in one turn: its attempts, cost, cache and any failure's cause",
-		Example: "  codex-adapter explain         the newest turn\n  codex-adapter explain 7kq2    the start of an id is enough",
-		Args:    takes(0, 1, "at most one argument, a turn's id"),
+		Short:   "Show what happened in one request: its attempts, cost, cache and any failure's cause",
+		Example: "  codex-adapter explain         the newest request\n  codex-adapter explain 7kq2    the start of an id is enough",
+		Args:    takes(0, 1, "at most one argument, a request's id"),
 	}, func(s session) error {
 		id := s.arg(journal.Latest)
 		record, err := journal.Find(s.Home.Journal(), id)
@@ -128,7 +128,7 @@ func explainCommand() *cobra.Command {
 		case errors.Is(err, journal.ErrNotFound) && id == journal.Latest:
 			return errors.New(noTurns)
 		case errors.Is(err, journal.ErrNotFound):
-			return fmt.Errorf(`the journal has no turn %q; "codex-adapter requests" lists the ids`, id)
+			return fmt.Errorf(`the journal has no request %q; "codex-adapter requests" lists the ids`, id)
 		case err != nil:
 			return err
 		}
@@ -148,7 +148,7 @@ func explainCommand() *cobra.Command {
 func usageCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "usage",
-		Short: "Sum up turns, tokens, cost and time to first token by model",
+		Short: "Sum up requests, tokens, cost and time to first token by model",
 		Example: `  codex-adapter usage                all that the journal holds
   codex-adapter usage --since 7d
   codex-adapter usage --since yesterday --until today`,
@@ -194,7 +194,7 @@ func (s session) printUsage(usage journal.Usage) {
 		f := explain.Spell(sum)
 		return append([]cell{name}, figureCells(f.Turns, f.Failed, f.Input, f.Cached, f.Output, f.Cost)...)
 	}
-	rows := [][]cell{cells(bold, "MODEL", "TURNS", "FAILED", "IN", "CACHED", "OUT", "COST", "FIRST TOKEN", "95TH PERCENTILE")}
+	rows := [][]cell{cells(bold, "MODEL", "REQUESTS", "FAILED", "IN", "CACHED", "OUT", "COST", "FIRST TOKEN", "95TH PERCENTILE")}
 	for _, t := range usage.Models {
 		rows = append(rows, append(row(cell{text: t.Model}, t.Sum), figureCells(explain.Wait(t.MedianMS), explain.Wait(t.SlowMS))...))
 	}
@@ -208,7 +208,7 @@ func (s session) printUsage(usage journal.Usage) {
 func dashboardCommand() *cobra.Command {
 	return report(&cobra.Command{
 		Use:   "dashboard",
-		Short: "Open a page with the adapter's health, costs, failures and turns",
+		Short: "Open a page with the adapter's health, costs, failures and requests",
 		Long: `Prints the dashboard's link and, in a terminal, opens it. The link holds a read-only token, so keep it
 to yourself.`,
 		Example: "  codex-adapter dashboard\n  codex-adapter dashboard --json    only print the link",

@@ -16,7 +16,7 @@ import (
 
 var configColors = map[string]color{"current": green, "outdated": red, "direct": yellow, "absent": yellow, "invalid": red}
 
-// judgedStatus is a status with the judgement of health, which there is only of a running adapter.
+// judgedStatus is a status with a health report. Only a running adapter has one.
 type judgedStatus struct {
 	install.Status
 	Health *health.Report `json:"health,omitempty"`
@@ -56,8 +56,8 @@ func (s session) printStatus(status judgedStatus) {
 	switch a := status.Adapter; {
 	case a != nil:
 		adapter = cell{fmt.Sprintf("running for %s, version %s, pid %d", time.Since(a.Started).Round(time.Second), a.Version, a.PID), green}
-		details = append(healthRows(*status.Health), field("Turns in flight", a.ActiveTurns, ""))
-	case status.Error == control.ErrHung.Error(): // with no word of ending it by force, so its service can do that
+		details = append(healthRows(*status.Health), field("Requests in flight", a.ActiveTurns, ""))
+	case status.Error == control.ErrHung.Error(): // the error does not say to kill it, so a restart of its service will do
 		adapter.text += `; run "codex-adapter restart"`
 	case status.Config != "absent": // without our lines, the config.toml row already advises setup
 		adapter.text += `; run "codex-adapter start"`
@@ -89,6 +89,9 @@ func healthRows(report health.Report) [][]cell {
 			if sentence != "" {
 				rows = append(rows, cells("", "", sentence))
 			}
+		}
+		for _, warning := range p.Warnings {
+			rows = append(rows, cells(yellow, "", warning.Text), cells("", "", warning.Fix))
 		}
 	}
 	return rows

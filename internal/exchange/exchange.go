@@ -13,6 +13,7 @@ import (
 
 	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/journal"
+	"codex-adapter/internal/provider"
 	"codex-adapter/internal/settings"
 	"codex-adapter/internal/turn"
 )
@@ -109,6 +110,14 @@ func (x *Exchange) Begin(model, provider string) {
 	}
 }
 
+// FallBack records the current model's failure, and shows the next model as the one that is working.
+func (x *Exchange) FallBack(cause turn.Cause, wait time.Duration, nextModel, nextProvider string) {
+	x.Record.FallBack(cause, wait, nextModel, nextProvider)
+	if x.Recorded {
+		x.ledger.Journal.Begin(x.Record)
+	}
+}
+
 // Forget keeps the exchange out of the journal, because Codex is about to send the same turn again.
 func (x *Exchange) Forget() {
 	if x.Recorded {
@@ -134,6 +143,9 @@ func (x *Exchange) Close() {
 		if cause := x.ledger.prefixes.Break(&x.Record, x.FirstRead); cause != "" {
 			x.Record.CacheBreak = cause
 		}
+		x.Record.FingerprintFailures(func(a journal.Attempt) string {
+			return provider.Fingerprint(*x.Settings, a.Provider, a.Model, a.Cause)
+		})
 	}
 	x.enterInJournal()
 	x.Cancel(nil)

@@ -1,4 +1,4 @@
-// Package explain puts the journal into words: its sums, and one turn with role-model's account of how it routed it.
+// Package explain puts the journal into words: its sums, and one request with role-model's account of how it routed it.
 package explain
 
 import (
@@ -12,7 +12,7 @@ import (
 	"codex-adapter/internal/journal"
 )
 
-// Explanation is everything that is known about one turn. The command and the dashboard both show its Facts.
+// Explanation is everything that is known about one request. The command and the dashboard both show its Facts.
 type Explanation struct {
 	Turn    journal.Record `json:"turn"`
 	Routing *Routing       `json:"routing,omitempty"`
@@ -51,14 +51,14 @@ func when(applies bool, format string, args ...any) string {
 
 func describe(r journal.Record) Explanation {
 	e := Explanation{Turn: r}
-	e.add("Turn", r.ID)
+	e.add("Request", r.ID)
 	e.add("Began", r.Time.Local().Format(time.DateTime), when(r.Transport != "", "over %s", r.Transport))
 	e.add("Thread", r.Thread)
 	e.add("Purpose", r.Purpose)
 	e.addOutcome(&r)
 	e.add("Timing", when(r.FirstTokenMS > 0, "first token after %s", display.Span(r.FirstTokenMS)), display.Span(r.TotalMS)+" in all")
 	e.add("Overhead", when(r.OverheadMS > 0, "%s in the adapter", display.Span(r.OverheadMS)))
-	e.add("Requests", when(r.Requests > 1, "%d were sent for this turn", r.Requests))
+	e.add("Sent", when(r.Requests > 1, "%d requests went to providers to answer this one", r.Requests))
 	e.addUsage(&r)
 	e.add("Tool calls", when(r.Calls > 0, "%d", r.Calls))
 	e.add("Searches", when(r.Searches > 0, "%d", r.Searches))
@@ -97,7 +97,7 @@ func (e *Explanation) addOutcome(r *journal.Record) {
 	e.add("Remedy", Remedy(last))
 }
 
-// fate says how far an attempt got with its provider.
+// fate says whether an attempt was sent to its provider, and whether the provider answered.
 func fate(a journal.Attempt, answered bool) string {
 	_, exact := remedies[a.Cause]
 	switch {
@@ -116,15 +116,16 @@ func fate(a journal.Attempt, answered bool) string {
 var cacheBreaks = map[string]string{
 	journal.BreakModelSwitch: "the thread switched models, and each model has a cache of its own",
 	journal.BreakCompaction:  "a compaction replaced the history with a summary",
-	journal.BreakRestart:     "the cache was missed after a restart of the adapter, which forgets what earlier prompts held",
+	journal.BreakRestart:     "the adapter has restarted since the thread's previous request, so it cannot tell whether the prompt changed",
+	journal.BreakNoHits:      "the provider reported no cache hit, although the prompt began exactly as the thread's previous one did",
 	journal.BreakExpired:     "the prompt was unchanged, but the provider's cache had expired or no longer held it",
 }
 
 func cacheBreak(r *journal.Record) string {
 	if r.CacheBreak == journal.BreakExpired && r.Provider == journal.NativeProvider {
-		return "OpenAI's cache had expired, or Codex changed the prompt, which the adapter does not read on GPT's turns"
+		return "either OpenAI's cache had expired or Codex changed the prompt; the adapter does not read GPT's prompts, so it cannot tell which"
 	}
-	return cmp.Or(cacheBreaks[r.CacheBreak], when(r.CacheBreak != "", "%s changed since the thread's previous turn", r.CacheBreak))
+	return cmp.Or(cacheBreaks[r.CacheBreak], when(r.CacheBreak != "", "%s changed since the thread's previous request", r.CacheBreak))
 }
 
 func (e *Explanation) addUsage(r *journal.Record) {
@@ -135,10 +136,17 @@ func (e *Explanation) addUsage(r *journal.Record) {
 	e.add("Cache", when(r.InputTokens > 0 && !r.Estimated, "%s of the input was cached", figures.Cached),
 		when(r.CacheWriteTokens > 0, "%s tokens were written to the cache", display.Count(r.CacheWriteTokens)))
 	e.add("Cache break", cacheBreak(r))
+	if r.CacheMiss != nil {
+		e.add("Cost of the miss", MissCost(*r.CacheMiss))
+	}
+	if r.CacheBreak == journal.BreakNoHits {
+		e.add("Remedy", CacheRemedy(r.LastModel()))
+	}
 	switch {
 	case sum.Cost.Dollars > 0:
 		e.add("Cost", figures.Cost, when(r.CostEstimated, "estimated from the tokens and the model's price"),
-			when(!r.CostEstimated, "as the provider reported it"), when(sum.UnpricedTurns > 0, "without a model whose price is unknown"))
+			when(!r.CostEstimated, "as the provider reported it"), when(sum.UnpricedTurns > 0, "not counting a model whose price is unknown"))
+		e.add("Cache price", when(r.NoCachePrice, "%s", noCachePrice("this cost", r.LastModel())))
 	case sum.PlanTurns > 0:
 		e.add("Cost", "part of your ChatGPT plan")
 	case sum.UnpricedTurns > 0:

@@ -49,12 +49,12 @@ func TestExplain(t *testing.T) {
 		return text
 	}
 
-	for i, want := range []string{`Turn: FIRST
+	for i, want := range []string{`Request: FIRST
 Model: gpt-6, meant for openai
 Outcome: cancelled: Codex hung up or interrupted
 Timing: 40 ms in all
 Overhead: 0.05 ms in the adapter
-`, `Turn: SECOND
+`, `Request: SECOND
 Thread: t1
 Purpose: subagent
 Model: acme/big
@@ -63,7 +63,7 @@ Outcome: failed: the stream broke off (HTTP 502)
 Timing: first token after 812 ms, 4.2 s in all
 Overhead: 0.31 ms in the adapter
 Tokens: ~12,000 in, ~350 out, estimated because the provider reported none
-Cache break: tools changed since the thread's previous turn
+Cache break: tools changed since the thread's previous request
 Cost: unknown, because the model had no known price
 Tool calls: 2
 Searches: 1

@@ -19,12 +19,12 @@ var remedies = map[turn.Cause]string{
 	turn.CauseNoCredit: "add credit to your account at {provider}, or pick another model with /model",
 	turn.CauseRateLimit: "try again later; if it keeps happening, raise your limit at {provider}, " +
 		`or run "codex-adapter models set {model} fallback=ID"`,
-	turn.CauseLongLimit:    "wait until {provider} resets it, or pick another model with /model",
-	turn.CauseUnreachable:  `check that {provider} is running and that the network is up; "codex-adapter doctor" tries it`,
-	turn.CauseWrongAddress: `correct it with "codex-adapter provider add {provider} --url URL"`,
-	turn.CauseCutOff:       "Codex asks again by itself; if it keeps happening, look at the network and at the log or status page of {provider}",
+	turn.CauseLongLimit:    "wait until {provider} resets the limit, or pick another model with /model",
+	turn.CauseUnreachable:  `check that {provider} is running and that the network is up; "codex-adapter doctor" tests the connection`,
+	turn.CauseWrongAddress: `correct the address with "codex-adapter provider add {provider} --url URL"`,
+	turn.CauseCutOff:       "Codex retries automatically; if it keeps happening, look at the network and at the log or status page of {provider}",
 	turn.CauseSilent:       "check whether {provider} is overloaded or stuck, then " + tryAnother,
-	turn.CauseServerError:  "the fault is at {provider}; " + tryAnother,
+	turn.CauseServerError:  "the error came from {provider}; " + tryAnother,
 	turn.CauseBadReply:     `"codex-adapter doctor --live {model}" shows whether the model can work with Codex`,
 	turn.CauseLoading:      "wait until {provider} has loaded the model, and send the message again",
 	turn.CauseOutputLimit:  `ask for the work in smaller parts, or run "codex-adapter models set {model} output_limit=N"`,
@@ -35,14 +35,14 @@ var remedies = map[turn.Cause]string{
 	turn.CauseNotSignedIn:  `run "codex login", or pick a routed model with /model`,
 	turn.CauseStaleSecret:  `restart Codex, so that it reads the adapter's address again; if that does not help, run "codex-adapter setup"`,
 	turn.CauseQuota: `wait for the reset, or pick a routed model with /model; ` +
-		`"codex-adapter models fallback ID" makes one take over by itself`,
-	turn.CauseNoPrice:        `give the model's price with "codex-adapter models set ID input_price=N output_price=N"`,
-	turn.CauseBudget:         `wait until midnight, or raise it with "codex-adapter provider add {provider} --daily-budget DOLLARS"`,
+		`"codex-adapter models fallback ID" sets one that takes over automatically`,
+	turn.CauseNoPrice:        `set the model's price with "codex-adapter models set ID input_price=N output_price=N"`,
+	turn.CauseBudget:         `wait until midnight, or raise the budget with "codex-adapter provider add {provider} --daily-budget DOLLARS"`,
 	turn.CauseOverflow:       "Codex compacts the thread by itself; if it keeps happening, give the model a larger window",
-	turn.CauseWindowBusy:     "other turns fill the window that {provider} shares among them; wait for them, or give it a larger one",
+	turn.CauseWindowBusy:     "{provider} shares one context window among all requests, and others fill it; wait for them, or give the server a larger window",
 	turn.CauseStaleReasoning: "run /compact in the thread, or begin a new one",
-	turn.CauseModelRefused:   "reword the request, or pick another model with /model",
-	turn.CauseFiltered:       "reword the request, or pick a model of another provider with /model",
+	turn.CauseModelRefused:   "reword your message, or pick another model with /model",
+	turn.CauseFiltered:       "reword your message, or pick a model of another provider with /model",
 	turn.CauseRefused:        "Codex showed the reason in the thread; it may quote the prompt, so the journal does not keep it",
 	turn.CauseChallenged:     `signing in again does not help; try another network, or run "codex-adapter stop --direct"`,
 	turn.CauseStopped:        `run "codex-adapter start", and send the message again`,
@@ -57,7 +57,7 @@ var remedies = map[turn.Cause]string{
 var nativeRemedies = map[turn.Cause]string{
 	turn.CauseBadKey:       `run "codex login" again`,
 	turn.CauseRateLimit:    "wait a moment, and send the message again",
-	turn.CauseUnreachable:  `check the network and the proxy; "codex-adapter doctor" does`,
+	turn.CauseUnreachable:  `check the network and the proxy; "codex-adapter doctor" tests both`,
 	turn.CauseWrongAddress: "check the proxy, and the addresses under [native] in settings.toml",
 	turn.CauseBadReply:     tryAnother,
 	turn.CauseUnknownModel: "pick another model with /model",
@@ -73,7 +73,7 @@ func Failure(a journal.Attempt) string {
 // Remedy says what to do about a failed attempt, or nothing if its cause is not known.
 func Remedy(a journal.Attempt) string {
 	remedy, provider := remedies[a.Cause], a.Provider
-	if provider == "" { // the turn failed before it had a route, as when the key is missing
+	if provider == "" { // the request failed before it had a route, as when the key is missing
 		provider = cmp.Or(a.Model[:max(0, strings.IndexByte(a.Model, '/'))], "NAME")
 	}
 	if a.Provider == journal.NativeProvider {

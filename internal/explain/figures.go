@@ -13,9 +13,6 @@ import (
 // None stands in a table where there is no figure.
 const None = "-"
 
-// ListedTime is the layout of a time in a list.
-const ListedTime = "Jan 02 15:04:05"
-
 // Figures are a sum as the commands and the dashboard show it. An estimate begins with "~".
 type Figures struct {
 	Turns  string `json:"turns"`
@@ -54,12 +51,15 @@ func Notes(u journal.Usage) (notes []string) {
 			notes = append(notes, fmt.Sprintf(format, args...))
 		}
 	}
-	add(!u.First.IsZero(), "The first turn counted began at %s.", u.First.Local().Format(time.DateTime))
+	add(!u.First.IsZero(), "The first request counted began at %s.", u.First.Local().Format(time.DateTime))
 	add(u.All.Estimated || u.All.CostEstimated, "~ marks an estimate: tokens that the provider did not count, or tokens times a list price.")
-	add(u.All.UnpricedTurns > 0, `The cost leaves out %s of unknown price; "codex-adapter models set ID input_price=N output_price=N" prices later ones.`,
-		display.Many(u.All.UnpricedTurns, "turn"))
-	add(u.All.PlanTurns > 0, "Your ChatGPT plan paid for %s.", display.Many(u.All.PlanTurns, "turn"))
-	add(u.SummedUp > 0, "Only daily totals remain of the oldest %s: they count by whole days, and have no waits or threads.", display.Many(u.SummedUp, "turn"))
+	add(u.All.UnpricedTurns > 0, `The cost leaves out %s of unknown price. To price future requests, run "codex-adapter models set ID input_price=N output_price=N".`,
+		display.Many(u.All.UnpricedTurns, "request"))
+	for _, t := range u.Models {
+		add(t.NoCachePrice, "%s.", noCachePrice("The cost of "+t.Model, t.Model))
+	}
+	add(u.All.PlanTurns > 0, "Your ChatGPT plan paid for %s.", display.Many(u.All.PlanTurns, "request"))
+	add(u.SummedUp > 0, "Only daily totals remain of the oldest %s. Filters count them by whole days, and their waits and threads are not known.", display.Many(u.SummedUp, "request"))
 	return notes
 }
 
@@ -77,7 +77,7 @@ func Quota(q journal.Quota, now time.Time) string {
 		when(!q.Resets.IsZero(), ", resets %s", display.Moment(q.Resets, now))
 }
 
-// Row is a turn as lists show it.
+// Row is a request as lists show it.
 type Row struct {
 	ID      string          `json:"id"`
 	Began   string          `json:"began"`
@@ -90,14 +90,14 @@ type Row struct {
 	Figures
 }
 
-// List returns a turn's row.
+// List returns a request's row.
 func List(r journal.Record) Row {
 	row := Row{
-		ID: r.ID, Began: r.Time.Local().Format(ListedTime), Model: r.LastModel(), Outcome: r.Outcome,
+		ID: r.ID, Began: r.Time.Local().Format(journal.ListedTime), Model: r.LastModel(), Outcome: r.Outcome,
 		Tags: present(r.Purpose, when(r.Fallback != "", "fallback")),
 		Wait: Wait(r.FirstTokenMS), Total: Wait(r.TotalMS), Figures: Spell(r.Sum()),
 	}
-	notes := []string{journal.CauseName(r.Cause)}
+	notes := []string{journal.CauseName(r.Cause) + when(r.Cause != "" && r.Status >= 300, " (HTTP %d)", r.Status)}
 	for _, a := range r.Attempts {
 		notes = append(notes, fmt.Sprintf("%s fell back: %s", a.Provider, journal.CauseName(a.Cause)))
 	}

@@ -34,7 +34,7 @@ var mendings = map[string]string{
 	"arguments-cut-off":    "a call's arguments broke off",
 	"arguments-invalid":    "a call's arguments were not one JSON object",
 	"arguments-wrong":      "a call lacked an argument, or had one that its tool does not take",
-	"patch-invalid":        "a patch was not whole",
+	"patch-invalid":        "a patch was incomplete or malformed",
 	"patch-no-place":       "a hunk of a patch fitted no place in the file, or several",
 	"edit-no-match":        "the text to replace is not in the file",
 	"edit-several-matches": "the text to replace is in the file more than once",
@@ -44,8 +44,8 @@ var mendings = map[string]string{
 	"edit-after-change":    "an earlier call of the same answer might have changed the file to edit",
 	"edit-too-large":       "an edit had too many replacements for one patch",
 
-	"summary-without-tools":   "the summary could not be had with the thread's tools, so it was asked for without them",
-	"summary-from-transcript": "the summary could not be had from the cached thread, so a transcript was sent",
+	"summary-without-tools":   "asking for the summary with the thread's tools failed, so it was asked for without them",
+	"summary-from-transcript": "asking for the summary at the end of the cached thread failed, so a transcript was sent",
 	"drop-reasoning":          "the provider refused earlier reasoning, and was asked again without it",
 	"blank-answer":            "the answer was blank, so the model was asked again",
 	"trim-for-summary":        "the history did not fit, so it was shortened for the summary",
@@ -64,7 +64,7 @@ var mendings = map[string]string{
 	"mend-output-limit":       "the server refused the output limit, and was asked again with a lower one",
 	"other-api":               "the server named another API for the model, and was asked again on that one",
 	"usual-api":               "the server did not take the API that the model's family uses, and was asked again on its usual one",
-	"tools-without-effort":    "the server takes tools only without reasoning, and was asked again so",
+	"tools-without-effort":    "the server takes tools only without reasoning, and was asked again with reasoning off",
 	"without-extras":          "the server refused the request, and was asked again without a field that the model's family uses",
 	"larger-limit":            "an output limit that you did not set cut the answer, so the model was asked again with a larger one",
 	"convert-images":          "images were converted to a format that the model takes",
@@ -74,11 +74,11 @@ var mendings = map[string]string{
 	"text-only":               "the server takes no images, and was asked again without them",
 	"describe-image":          "the vision model described an image for this one",
 	"take-turns":              "requests share the server's one window, so they now go one at a time",
-	"wait-for-loading":        "the server was still loading the model, and the turn waited for it",
-	"wait-for-rate-limit":     "the provider asked for time, and the turn waited",
+	"wait-for-loading":        "the server was still loading the model, and the adapter waited for it",
+	"wait-for-rate-limit":     "the provider asked for a pause, and the adapter waited",
 	"write-in-parts":          "the output limit cut a call, so nothing was run and the model was told to write it in parts",
 	"wrong-answer":            "the answer did not follow the output schema, so it went back to the model with the error",
-	"wait-for-network":        "the network was down, and the turn waited for it",
+	"wait-for-network":        "the network was down, and the adapter waited for it",
 }
 
 // addMendings gives each kind of repair or recovery a line.

@@ -36,7 +36,7 @@ type Candidate struct {
 
 const routingTimeout = 2 * time.Second
 
-// Turn puts a turn into words. If role-model routed it, the runtime is asked why.
+// Turn puts a request into words. If role-model routed it, the runtime is asked why.
 func Turn(ctx context.Context, record journal.Record, s settings.Settings) Explanation {
 	e := describe(record)
 	if record.Decision == "" {

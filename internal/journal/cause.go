@@ -15,7 +15,7 @@ var causeNames = map[turn.Cause]string{
 	turn.CauseBadReply:       "unreadable reply",
 	turn.CauseLoading:        "model still loading",
 	turn.CauseOutputLimit:    "call cut by the output limit",
-	turn.CauseWrongAnswer:    "answer off its schema",
+	turn.CauseWrongAnswer:    "answer does not match the schema",
 	turn.CauseBadCall:        "malformed tool call",
 	turn.CauseQuota:          "quota spent",
 	turn.CauseNoPrice:        "no price for the daily budget",

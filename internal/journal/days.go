@@ -10,17 +10,17 @@ import (
 	"codex-adapter/internal/safefile"
 )
 
-// Before a full file of turns is dropped, its daily totals are added to daysFile.
+// Before a full file of requests is dropped, its daily totals are added to daysFile.
 const (
 	daysFile    = "days.jsonl"
 	maxDayLines = 10_000 // about 3 MiB, or five years of five models a day
 )
 
-// dayLine is one line of daysFile: the turns of one local day that had the same model and outcome.
+// dayLine is one line of daysFile: the requests of one local day that had the same model and outcome.
 type dayLine struct {
 	Version int `json:"v"`
 
-	// From names the file that the turns were in. If a crash leaves that file in place, it is not counted twice.
+	// From names the file that the requests were in. If a crash leaves that file in place, it is not counted twice.
 	From string `json:"from"`
 
 	First    time.Time `json:"first_turn"`
@@ -59,10 +59,10 @@ func (d *days) update(path string) error {
 	return nil
 }
 
-// include reports whether the days already count the turns of s.
+// include reports whether the days already count the requests of s.
 func (d *days) include(s *segment) bool { return s.name() == d.lastFrom }
 
-// keepDays adds the turns of the file at path to the days beside it. The caller holds the lock on rotation.
+// keepDays adds the requests of the file at path to the days beside it. The caller holds the lock on rotation.
 func keepDays(path string) error {
 	daysPath := filepath.Join(filepath.Dir(path), daysFile)
 	var known days

@@ -2,12 +2,14 @@ package journal
 
 import (
 	"encoding/json"
+	"slices"
+	"strings"
 	"time"
 
 	"codex-adapter/internal/turn"
 )
 
-// entry is what a History keeps in memory of one model's part in a turn, or of a whole day of such parts.
+// entry is what a History keeps in memory of one model's part in a request, or of a whole day of such parts.
 type entry struct {
 	*labels
 	Sum
@@ -15,6 +17,7 @@ type entry struct {
 	id, thread string
 	waitMS     float64 // for the first token
 	place      place   // zero for a day
+	miss       *CacheMiss
 	hasQuota   bool
 }
 
@@ -24,10 +27,14 @@ type place struct{ offset, size int64 }
 // labels are the words of an entry. Few combinations occur, so entries share them.
 type labels struct {
 	model, provider, purpose string
-	outcome                  Outcome // of the whole turn
+	outcome                  Outcome // of the whole request
 	cause                    turn.Cause
+	status                   int // the provider's HTTP status
+	askedWaitMS              float64
 	cacheBreak               string
-	fallback                 bool // one model of the turn took over from another
+	transport, endpoint      string
+	mendings                 string // the names of the repairs and recoveries
+	fallback                 bool   // one model of the request took over from another
 }
 
 // decoder turns lines into entries, which share their labels and their threads' ids.
@@ -42,7 +49,7 @@ func newDecoder(expectedEntries int64) *decoder {
 	return &decoder{entries: make([]entry, 0, expectedEntries), labels: map[labels]*labels{}, threads: map[string]string{}}
 }
 
-// add appends an entry for each attempt of the turn on this line. It reports whether the line is a whole record.
+// add appends an entry for each attempt of the request on this line. It reports whether the line is a whole record.
 func (d *decoder) add(text []byte, offset int64) bool {
 	d.last = line{}
 	if json.Unmarshal(text, &d.last) != nil || d.last.Version != formatVersion {
@@ -58,17 +65,27 @@ func (d *decoder) add(text []byte, offset int64) bool {
 	earlierMS := 0.0
 	for i := range r.Attempts {
 		a := &r.Attempts[i]
-		e.labels = d.share(labels{a.Model, a.Provider, r.Purpose, r.Outcome, a.Cause, "", true})
+		e.labels = d.share(attemptLabels(r, a))
 		e.Sum = r.earlierSum(a)
 		d.entries = append(d.entries, e)
 		earlierMS += a.TotalMS
 	}
 	last := r.LastAttempt()
-	e.labels = d.share(labels{last.Model, last.Provider, r.Purpose, r.Outcome, last.Cause, r.CacheBreak, r.Fallback != ""})
+	final := attemptLabels(r, &last)
+	final.cacheBreak, final.endpoint, final.fallback = r.CacheBreak, r.Endpoint, r.Fallback != ""
+	final.mendings = strings.Join(slices.Concat(r.Repairs, r.Recoveries), " ")
+	e.labels, e.miss = d.share(final), r.CacheMiss
 	e.Sum = r.lastSum(&last)
 	e.waitMS = max(0, r.FirstTokenMS-earlierMS) // a fallback is not slow because the model before it was
 	d.entries = append(d.entries, e)
 	return true
+}
+
+func attemptLabels(r *Record, a *Attempt) labels {
+	return labels{
+		model: a.Model, provider: a.Provider, purpose: r.Purpose, outcome: r.Outcome, transport: r.Transport,
+		cause: a.Cause, status: a.Status, askedWaitMS: a.WaitMS, fallback: true,
+	}
 }
 
 func (d *decoder) share(l labels) *labels {
@@ -82,5 +99,5 @@ func (d *decoder) share(l labels) *labels {
 
 func (e *entry) time() time.Time { return time.UnixMicro(e.began) }
 
-// isDay reports whether the entry sums up a day, whose turns are gone.
+// isDay reports whether the entry sums up a day, whose requests are gone.
 func (e *entry) isDay() bool { return e.place.size == 0 }

@@ -9,15 +9,14 @@ import (
 	"time"
 )
 
-// Filter chooses turns. The zero value chooses all.
+// Filter chooses requests. The zero value chooses all.
 type Filter struct {
-	Since, Until time.Time // a turn began at or after the one, and before the other
+	Since, Until time.Time // a request began at or after the one, and before the other
 	Model        string    // a whole id
 	Outcome      Outcome
 	Thread       string // any part of its id
 
-	// Search is words that must all occur in a turn's id, thread, model, provider, purpose, outcome or cause.
-	// A turn that broke the cache also has the words "cache break" and the reason, and one with a fallback "fallback".
+	// Search is words that must all occur in what is shown of a request. search.go says what that covers.
 	Search string
 }
 
@@ -50,6 +49,8 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 		return midnight(now, 0), nil
 	case "yesterday":
 		return midnight(now, -1), nil
+	case "week": // seven whole days, of which today is the last
+		return midnight(now, -6), nil
 	}
 	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
 		return now.AddDate(0, 0, -int(days)), nil
@@ -65,7 +66,7 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 			return parsed, nil
 		}
 	}
-	return time.Time{}, fmt.Errorf("%q is not today, yesterday, an age such as 24h or 7d, or a date such as 2027-01-31", text)
+	return time.Time{}, fmt.Errorf("%q is not today, yesterday, week, an age such as 24h or 7d, or a date such as 2027-01-31", text)
 }
 
 // midnight returns the start of the day that is so many days after t's.
@@ -87,7 +88,7 @@ type matcher struct {
 }
 
 func (f Filter) matcher() *matcher {
-	m := &matcher{f, math.MinInt64, math.MaxInt64, strings.Fields(strings.ToLower(f.Search)), map[*labels]string{}}
+	m := &matcher{f, math.MinInt64, math.MaxInt64, searchWords(f.Search), map[*labels]string{}}
 	if !f.Since.IsZero() {
 		m.since = f.Since.UnixMicro()
 	}
@@ -106,25 +107,5 @@ func (m *matcher) matches(e *entry) bool {
 	case m.Model != "" && e.model != m.Model, m.Outcome != "" && e.outcome != m.Outcome, !strings.Contains(e.thread, m.Thread):
 		return false
 	}
-	for _, word := range m.words {
-		if !strings.Contains(m.text(e.labels), word) && !strings.Contains(strings.ToLower(e.id), word) && !strings.Contains(e.thread, word) {
-			return false
-		}
-	}
-	return true
-}
-
-func (m *matcher) text(l *labels) string {
-	text, known := m.texts[l]
-	if !known {
-		text = strings.ToLower(strings.Join([]string{l.model, l.provider, l.purpose, string(l.outcome), string(l.cause), CauseName(l.cause)}, " "))
-		if l.cacheBreak != "" {
-			text += " cache break: " + strings.ToLower(l.cacheBreak)
-		}
-		if l.fallback {
-			text += " fallback fell back"
-		}
-		m.texts[l] = text
-	}
-	return text
+	return !slices.ContainsFunc(m.words, func(word string) bool { return !m.has(e, word) })
 }

@@ -29,8 +29,8 @@ func Read(dir string) (*History, error) {
 
 // Update reads what any adapter has written since the last call.
 //
-// It takes no lock. Rotation moves turns from the current file to the previous one, and from there to the days.
-// Reading in that order may meet a turn twice, which is noticed, but cannot miss one.
+// It takes no lock. Rotation moves requests from the current file to the previous one, and from there to the days.
+// Reading in that order may meet a request twice, which is noticed, but cannot miss one.
 func (h *History) Update() error {
 	segments, err := h.readSegments(wholeFile)
 	if err == nil {
@@ -79,15 +79,15 @@ func (h *History) matching(f Filter) iter.Seq2[*segment, *entry] {
 	}
 }
 
-// Page is a run of the turns that pass a filter, newest first.
+// Page is a run of the requests that pass a filter, newest first.
 type Page struct {
 	Turns []Record
 	Newer int // how many pass and come before the page
 	Total int // how many pass
 }
 
-// Page returns up to n turns. They begin with the turn whose id is from, or with the newest if there is none such.
-// Naming a turn, rather than counting, keeps a page still while new turns arrive. skip moves on from there, or back.
+// Page returns up to n requests. They begin with the request whose id is from, or with the newest if there is none such.
+// Naming a request, rather than counting, keeps a page still while new requests arrive. skip moves on from there, or back.
 func (h *History) Page(f Filter, from string, skip, n int) Page {
 	type found struct {
 		segment *segment

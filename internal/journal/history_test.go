@@ -270,7 +270,9 @@ func TestFiltersThreadsAndTimeline(t *testing.T) {
 	now := time.Date(2027, 1, 10, 12, 0, 0, 0, time.FixedZone("", 5*3600+1800))
 	a, b, c := paid("aaa", now.Add(-13*time.Hour), "acme", 1), paid("bbb", now.Add(-12*time.Hour), "zeta", 2), paid("ccc", now, "acme", 4)
 	a.Thread, b.Thread, c.Thread, b.CacheBreak, c.FirstTokenMS = "t-one", "t-one", "t-two", "tools", 30
-	c.Fail(turn.CauseLongLimit, 0)
+	c.Fail(turn.CauseLongLimit, 20*time.Second)
+	a.Thread, a.Status, a.Transport, c.Status, b.Repairs, b.InputTokens = "t-one-429", 200, "http", 429, []string{"patch-markers"}, 43_835
+	b.Thread = a.Thread
 	dir := t.TempDir()
 	if err := write(dir, a, b, c); err != nil {
 		t.Fatal(err)
@@ -280,6 +282,9 @@ func TestFiltersThreadsAndTimeline(t *testing.T) {
 		{}: "ccc bbb aaa", {Since: "today"}: "ccc bbb", {Since: "yesterday", Until: "today"}: "aaa", {Model: "acme/m"}: "ccc aaa", {Model: "acme"}: "",
 		{Outcome: "failed"}: "ccc", {Thread: "one"}: "bbb aaa", {Search: "Cache Break"}: "bbb", {Search: "cache break: tools"}: "bbb",
 		{Search: "usage limit"}: "ccc", {Search: "long-limit"}: "ccc", {Search: "acme aa"}: "aaa",
+		{Search: "HTTP 429"}: "ccc", {Search: "HTTP 500"}: "", {Search: "failed: usage limit, asked to wait 20 s (HTTP 429)"}: "ccc",
+		{Search: "(patch-markers)"}: "bbb", {Search: "$2.00"}: "bbb", {Search: "43,835"}: "bbb", {Search: "over http"}: "aaa",
+		{Search: now.Local().Format(ListedTime)}: "ccc",
 	} {
 		var got []string
 		for _, r := range h.Page(must(query.Filter(now)), "", 0, 9).Turns {
@@ -293,7 +298,7 @@ func TestFiltersThreadsAndTimeline(t *testing.T) {
 		t.Errorf("threads: %+v", threads)
 	}
 	for since, want := range map[string]string{
-		"today": "hour 24 [00:00 $2.00 0 12:00 $4.00 30]", "7d": "day 8 [00:00 $1.00 0 00:00 $6.00 30]", "200d": "month 8 [00:00 $7.00 30]",
+		"today": "hour 24 [00:00 $2.00 0 12:00 $4.00 30]", "7d": "day 8 [00:00 $1.00 0 00:00 $6.00 30]", "week": "day 7 [00:00 $1.00 0 00:00 $6.00 30]", "200d": "month 8 [00:00 $7.00 30]",
 	} {
 		step, periods := h.Timeline(must(Query{Since: since}.Filter(now)), now)
 		var used []any
@@ -311,7 +316,7 @@ func TestFiltersThreadsAndTimeline(t *testing.T) {
 func TestTimesInAQuery(t *testing.T) {
 	now := time.Date(2027, 1, 10, 12, 0, 0, 0, time.FixedZone("", 3600))
 	for text, want := range map[string]string{
-		"90m": "2027-01-10 09:30:00", "7d": "2027-01-03 11:00:00", "2027-01-02": "2027-01-01 23:00:00", "yesterday": "2027-01-08 23:00:00",
+		"week": "2027-01-03 23:00:00", "90m": "2027-01-10 09:30:00", "7d": "2027-01-03 11:00:00", "2027-01-02": "2027-01-01 23:00:00", "yesterday": "2027-01-08 23:00:00",
 		"2027-01-02T03:04:05Z": "2027-01-02 03:04:05", "7": "", "-1h": "", "-1d": "", "d": "",
 	} {
 		got, err := Query{Since: text}.Filter(now)

@@ -19,16 +19,22 @@ import (
 type Prefixes struct {
 	mu      sync.Mutex
 	threads *ttlcache.Cache[uint64, lastRead] // by the hash of the thread's id
+
+	// reporting holds the hashes of the models that have reported a cache hit in any thread.
+	reporting *ttlcache.Cache[uint64, struct{}]
 }
 
 // PurposeVision is the Purpose of a request to describe an image, which shares no prefix with its thread.
 const PurposeVision = "vision"
 
-// Reading is the first request of a routed turn that a provider read. The zero value stands for a GPT turn, whose
+// Reading is the first prompt that a provider read for a routed request. The zero value stands for a GPT request, whose
 // prompt is not parsed and whose record has its usage.
 type Reading struct {
 	Prompt *turn.Prompt
 	Usage  turn.Usage
+
+	// Cost prices tokens as the model that read the prompt does. Nil means that no price is known.
+	Cost func(turn.Usage) (dollars float64, known bool)
 }
 
 // lastRead is what is kept of a thread's last prompt.
@@ -36,7 +42,8 @@ type lastRead struct {
 	model     uint64 // the hash of its id
 	hashes    []uint64
 	input     int
-	caches    bool // the provider has reported a cache at work in this thread
+	began     time.Time
+	hit       bool // the provider reported cached tokens
 	compacted bool // the thread has been compacted since
 }
 
@@ -44,6 +51,10 @@ const (
 	keptHashes     = 1 << 18        // which make 2 MiB
 	promptHashes   = keptHashes / 2 // the most that are kept of one prompt
 	threadOverhead = 32             // what the store's entry for a thread weighs, in hashes
+	keptModels     = 256
+
+	smallestCached    = 1024 // providers do not cache a prompt of fewer tokens
+	shortestCacheLife = 5 * time.Minute
 )
 
 var (
@@ -59,8 +70,9 @@ var (
 	}
 )
 
-// Break says why the provider had to read a turn's prompt again, or "" if its cache held. A turn that no provider
-// read is passed over, so the cause falls on the next, which pays for it.
+// Break says why the provider had to read a request's prompt again, or "" if its cache held. A request that no provider
+// read is skipped, so the cause is recorded on the next one, which pays for it. If the prompt had not changed, Break also
+// sets the record's CacheMiss.
 func (p *Prefixes) Break(record *Record, read Reading) string {
 	usage := read.Usage
 	if read.Prompt == nil {
@@ -79,10 +91,15 @@ func (p *Prefixes) Break(record *Record, read Reading) string {
 		return ""
 	}
 
-	now := lastRead{model: maphash.String(seed, record.LastModel()), hashes: hashPrompt(read.Prompt), input: usage.Input}
+	now := lastRead{model: maphash.String(seed, record.LastModel()), hashes: hashPrompt(read.Prompt), input: usage.Input,
+		began: record.Time, hit: usage.Cached > 0}
 	var before lastRead
+	var reportsHits bool
 	p.update(thread, func(last *lastRead) {
-		now.caches = usage.Cached+usage.CacheWrite > 0 || last.caches && last.model == now.model
+		if now.hit {
+			p.reporting.Set(now.model, struct{}{}, ttlcache.NoTTL)
+		}
+		reportsHits = p.reporting.Has(now.model)
 		before, *last = *last, now
 	})
 
@@ -101,8 +118,20 @@ func (p *Prefixes) Break(record *Record, read Reading) string {
 		return BreakModelSwitch
 	case changed != "":
 		return changed
-	case lost && before.caches:
-		return BreakExpired
+	case lost:
+		miss := read.miss(reusable)
+		// Some local servers, such as Ollama, reuse their cache without ever reporting it.
+		if miss.isFree() && !reportsHits || reusable < smallestCached && !before.hit {
+			return ""
+		}
+		if read.Prompt == nil { // GPT's prompt is not parsed, so it may have changed
+			return BreakExpired
+		}
+		record.CacheMiss = &miss
+		if now.hit || before.hit || now.began.Sub(before.began) > shortestCacheLife {
+			return BreakExpired
+		}
+		return BreakNoHits
 	}
 	return ""
 }
@@ -135,6 +164,7 @@ func (p *Prefixes) update(thread uint64, change func(*lastRead)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.threads == nil {
+		p.reporting = ttlcache.New(ttlcache.WithCapacity[uint64, struct{}](keptModels))
 		p.threads = ttlcache.New(ttlcache.WithMaxCost(keptHashes, func(item ttlcache.CostItem[uint64, lastRead]) uint64 {
 			return uint64(cap(item.Value.hashes) + threadOverhead)
 		}))

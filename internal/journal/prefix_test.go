@@ -25,7 +25,7 @@ func newPrompt() *turn.Prompt {
 
 // compare notes a turn on a provider that reports no usage.
 func compare(prefixes *Prefixes, thread string, prompt *turn.Prompt) string {
-	return prefixes.Break(&Record{Thread: thread, Estimated: true}, Reading{prompt, turn.Usage{Input: 1000}})
+	return prefixes.Break(&Record{Thread: thread, Estimated: true}, Reading{Prompt: prompt, Usage: turn.Usage{Input: 1000}})
 }
 
 func TestBreakFallsOnTheTurnThatPaid(t *testing.T) {
@@ -42,7 +42,7 @@ func TestBreakFallsOnTheTurnThatPaid(t *testing.T) {
 		want          string
 	}{
 		{"an old thread, read afresh", Record{Thread: old, Model: "a"}, newPrompt(), 1000, 0, BreakRestart},
-		{"a provider that has shown no cache", Record{Thread: old, Model: "a"}, newPrompt(), 1000, 0, ""},
+		{"a prompt too short to be cached", Record{Thread: old, Model: "a"}, newPrompt(), 1000, 0, ""},
 		{"a large result after a cached start", Record{Thread: old, Model: "a"}, newPrompt(), 9000, 960, ""},
 		{"the same prompt, read afresh", Record{Thread: old, Model: "a"}, newPrompt(), 9000, 0, BreakExpired},
 		{"a change that the cache survived", Record{Thread: old, Model: "a"}, changed, 9100, 9000, ""},
@@ -57,7 +57,7 @@ func TestBreakFallsOnTheTurnThatPaid(t *testing.T) {
 		{"a fork", Record{Thread: fork, Model: "a"}, newPrompt(), 1000, 0, ""},
 		{"a restart that the cache survived", Record{Thread: "other", Model: "a"}, newPrompt(), 1000, 800, ""},
 	} {
-		if got := prefixes.Break(&step.record, Reading{step.prompt, turn.Usage{Input: step.input, Cached: step.cached}}); got != step.want {
+		if got := prefixes.Break(&step.record, Reading{Prompt: step.prompt, Usage: turn.Usage{Input: step.input, Cached: step.cached}}); got != step.want {
 			t.Errorf("%s: got %q, want %q", step.what, got, step.want)
 		}
 	}

@@ -8,11 +8,11 @@ type Quota struct {
 	WindowMinutes int       `json:"window_minutes,omitempty"`
 	Resets        time.Time `json:"resets,omitzero"` // zero if OpenAI did not say
 
-	// Spent means that OpenAI has refused a turn for it. At 100% alone, credits may still pay.
+	// Spent means that OpenAI has refused a request for it. At 100% alone, credits may still pay.
 	Spent bool `json:"spent,omitempty"`
 }
 
-// SpentAt reports whether GPT is expected to refuse turns at that time. A nil Quota is not spent.
+// SpentAt reports whether GPT is expected to refuse requests at that time. A nil Quota is not spent.
 func (q *Quota) SpentAt(now time.Time) bool { return q != nil && q.Spent && !q.Lapsed(now) }
 
 // Lapsed reports whether the quota has been reset since OpenAI stated it.

@@ -13,13 +13,13 @@ import (
 	"codex-adapter/internal/logfile"
 )
 
-// Latest is the id that Find takes for the newest turn.
+// Latest is the id that Find takes for the newest request.
 const Latest = "latest"
 
-// ErrNotFound means that the journal has no such turn.
-var ErrNotFound = errors.New("the journal has no such turn")
+// ErrNotFound means that the journal has no such request.
+var ErrNotFound = errors.New("the journal has no such request")
 
-// Newest returns the last n turns, newest first. n is at least 1.
+// Newest returns the last n requests, newest first. n is at least 1.
 func Newest(dir string, n int) ([]Record, error) {
 	records := []Record{}
 	err := scan(dir, "", func(record Record) bool {
@@ -29,7 +29,7 @@ func Newest(dir string, n int) ([]Record, error) {
 	return records, err
 }
 
-// Matching returns the last n turns that pass the filter, newest first.
+// Matching returns the last n requests that pass the filter, newest first.
 func Matching(dir string, f Filter, n int) ([]Record, error) {
 	if f == (Filter{}) {
 		return Newest(dir, n) // which reads only the journal's end
@@ -38,7 +38,7 @@ func Matching(dir string, f Filter, n int) ([]Record, error) {
 	return h.Page(f, "", 0, n).Turns, err
 }
 
-// Find returns the newest turn whose id begins with id.
+// Find returns the newest request whose id begins with id.
 func Find(dir, id string) (found Record, err error) {
 	if id == Latest {
 		id = ""
@@ -51,7 +51,7 @@ func Find(dir, id string) (found Record, err error) {
 	return found, cmp.Or(err, missing)
 }
 
-// scan visits the turns whose ids begin with prefix, newest first, until visit returns false.
+// scan visits the requests whose ids begin with prefix, newest first, until visit returns false.
 // It passes over lines that are torn, or in a format newer than this program.
 func scan(dir, prefix string, visit func(Record) bool) error {
 	mark := []byte(`"id":"` + prefix) // lines without this need not be decoded

@@ -8,10 +8,10 @@ import (
 	"codex-adapter/internal/turn"
 )
 
-// recentBytes is how much of the journal's end tells of the present: about 2,500 turns.
+// recentBytes is how much of the journal's end is read to judge health: about 2,500 requests.
 const recentBytes = 1 << 20
 
-// ReadRecent is Read for a caller that wants only RecentResults and Quota, and wants them at once.
+// ReadRecent is Read for a caller that wants only RecentResults, Uncached and Quota, and wants them at once.
 func ReadRecent(dir string) (h *History, err error) {
 	h = NewHistory(dir)
 	if h.segments, err = h.readSegments(recentBytes); err != nil {
@@ -38,7 +38,7 @@ func (h *History) recent(f Filter) iter.Seq2[*segment, *entry] {
 	}
 }
 
-// Quota returns what OpenAI last stated of GPT's quota in a recent turn, or nil.
+// Quota returns what OpenAI last stated of GPT's quota in a recent request, or nil.
 func (h *History) Quota() *Quota {
 	for s, e := range h.recent(Filter{}) {
 		if e.hasQuota {
@@ -49,18 +49,18 @@ func (h *History) Quota() *Quota {
 	return nil
 }
 
-// ProviderResults says how a provider's latest turns went.
+// ProviderResults says how a provider's latest requests went.
 type ProviderResults struct {
-	Failures int // in a row, up to now; zero if it served the last turn
+	Failures int // in a row, up to now; zero if it served the last request
 
-	// The latest attempt, the id of its turn, and when it ended.
+	// The latest attempt, the id of its request, and when it ended.
 	Attempt Attempt
 	Turn    string
 	Ended   time.Time
 }
 
-// RecentResults returns the results of each provider that a recent turn has asked since that time. Only failures whose
-// cause is telling count: the others, like a turn that was cancelled before any output, say nothing either way.
+// RecentResults returns the results of each provider that a recent request has asked since that time. Only failures whose
+// cause passes telling are counted. Other failures, and requests that were cancelled before any output, are skipped.
 func (h *History) RecentResults(since time.Time, telling func(turn.Cause) bool) map[string]ProviderResults {
 	byProvider, settled := map[string]ProviderResults{}, map[string]bool{}
 	for s, e := range h.recent(Filter{Since: since}) {

@@ -1,4 +1,4 @@
-// Package journal keeps a bounded record of turns. It holds no text of any thread.
+// Package journal keeps a bounded record of requests. It holds no text of any thread.
 package journal
 
 import (
@@ -9,7 +9,7 @@ import (
 	"codex-adapter/internal/turn"
 )
 
-// Outcome is how a turn ended.
+// Outcome is how a request ended.
 type Outcome string
 
 // The outcomes.
@@ -20,7 +20,7 @@ const (
 	Cancelled  Outcome = "cancelled" // Codex hung up or interrupted
 )
 
-// NativeProvider is the Provider of a GPT turn.
+// NativeProvider is the Provider of a GPT request.
 const NativeProvider = "openai"
 
 // Record is one request of Codex's to a model, and one line of the journal.
@@ -29,7 +29,7 @@ type Record struct {
 	Time   time.Time `json:"time"`
 	Thread string    `json:"thread,omitempty"`
 
-	// Purpose is empty for an ordinary turn, or else "compaction", "title", "subagent" or the like.
+	// Purpose is empty for an ordinary request, or else "compaction", "title", "subagent" or the like.
 	Purpose   string `json:"purpose,omitempty"`
 	Transport string `json:"transport"` // "http" or "websocket"
 
@@ -45,12 +45,15 @@ type Record struct {
 
 	// Cause is a fixed name for a failure. A provider's message may quote the prompt, so it is not kept.
 	Cause  turn.Cause `json:"cause,omitempty"`
-	WaitMS float64    `json:"wait_ms,omitempty"` // how long the provider asked us to stay away
+	WaitMS float64    `json:"wait_ms,omitempty"` // how long the provider asked the adapter to wait
 
-	// Requests counts what was sent to providers, in all attempts. It is zero if the turn failed before that.
+	// Fingerprint identifies the settings under which the request failed, so that a later change of them can be noticed.
+	Fingerprint string `json:"settings_fingerprint,omitempty"`
+
+	// Requests counts the requests that the adapter sent to providers to answer Codex's, in all attempts.
 	Requests int `json:"requests,omitempty"`
 
-	FirstTokenMS float64 `json:"first_token_ms,omitempty"` // the last model's, counted from the turn's beginning
+	FirstTokenMS float64 `json:"first_token_ms,omitempty"` // the last model's, counted from the request's beginning
 	TotalMS      float64 `json:"total_ms"`
 	OverheadMS   float64 `json:"overhead_ms"` // from having the request to sending it on
 
@@ -60,16 +63,19 @@ type Record struct {
 	OutputTokens     int  `json:"output_tokens,omitempty"`
 	Estimated        bool `json:"estimated,omitempty"` // the provider reported no usage
 
-	// Cost is what all attempts cost, in dollars. Nil means that no price is known, and zero that the turn was free.
+	// Cost is what all attempts cost, in dollars. Nil means that no price is known, and zero that the request was free.
 	Cost          *float64 `json:"cost,omitempty"`
 	CostEstimated bool     `json:"cost_estimated,omitempty"` // it is tokens times a price, not the provider's own figure
 
-	// FallbackPriced tells a fallback that was free from one of unknown price, since neither adds to Cost.
+	// NoCachePrice means that the last model's cached tokens were counted at the full price, so Cost may be too high.
+	NoCachePrice bool `json:"no_cache_price,omitempty"`
+
+	// FallbackPriced means that the fallback's price was known. Cost cannot show that, because a free model adds nothing to it.
 	FallbackPriced bool `json:"fallback_priced,omitempty"`
 
-	// Plan means that a ChatGPT plan paid for the turn, which therefore has no price.
+	// Plan means that a ChatGPT plan paid for the request, which therefore has no price.
 	Plan  bool   `json:"plan,omitempty"`
-	Quota *Quota `json:"quota,omitempty"` // as OpenAI stated it during the turn
+	Quota *Quota `json:"quota,omitempty"` // as OpenAI stated it during the request
 
 	Calls    int `json:"calls,omitempty"`
 	Searches int `json:"searches,omitempty"`
@@ -89,6 +95,9 @@ type Record struct {
 	// CacheBreak is why the provider had to read the prompt again: one of the Break constants, or the first
 	// part that changed, such as "tools" or "message 12 (tool result)". It is empty when the cache held.
 	CacheBreak string `json:"cache_break,omitempty"`
+
+	// CacheMiss is set if the provider read the prompt again although it had not changed.
+	CacheMiss *CacheMiss `json:"cache_miss,omitempty"`
 }
 
 // Lesson is a refusal that shaped a request. Its names are fixed ones, of fields and efforts.
@@ -106,9 +115,10 @@ const (
 	BreakCompaction  = "compaction"
 	BreakRestart     = "restart"
 	BreakExpired     = "expired"
+	BreakNoHits      = "no hits reported" // neither on this request nor on the thread's previous one
 )
 
-// Attempt is a model's failed try at a turn, after which another model took over.
+// Attempt is a model's failed try at a request, after which another model took over.
 type Attempt struct {
 	Model    string     `json:"model"`
 	Provider string     `json:"provider"`
@@ -118,7 +128,9 @@ type Attempt struct {
 	Requests int        `json:"requests,omitempty"`
 	TotalMS  float64    `json:"total_ms"`
 
-	// Its part of the turn's tokens and cost. A model is paid even for an answer that is of no use.
+	Fingerprint string `json:"settings_fingerprint,omitempty"` // as in Record
+
+	// Its part of the request's tokens and cost. A model is paid even for an answer that is of no use.
 	InputTokens      int     `json:"input_tokens,omitempty"`
 	CachedTokens     int     `json:"cached_tokens,omitempty"`
 	CacheWriteTokens int     `json:"cache_write_tokens,omitempty"`
@@ -127,15 +139,26 @@ type Attempt struct {
 	Unpriced         bool    `json:"unpriced,omitempty"` // it worked, at a price that is not known
 }
 
-// LastModel is the id that answered the turn, or that was the last to fail at it.
+// LastModel is the id that answered the request, or that was the last to fail at it.
 func (r *Record) LastModel() string { return cmp.Or(r.Fallback, r.Model) }
 
-// Fail notes that the turn failed. The wait is what the provider asked for, or zero.
+// Fail notes that the request failed. The wait is what the provider asked for, or zero.
 func (r *Record) Fail(cause turn.Cause, wait time.Duration) {
 	r.Outcome, r.Cause, r.WaitMS = Failed, cause, float64(wait.Milliseconds())
 }
 
-// AddCost adds what one request cost. It is not called for a model whose price is unknown.
+// FingerprintFailures stores the fingerprint of the settings with each attempt that failed.
+func (r *Record) FingerprintFailures(of func(Attempt) string) {
+	r.Attempts = slices.Clone(r.Attempts) // Live may still be reading the old ones
+	for i, attempt := range r.Attempts {
+		r.Attempts[i].Fingerprint = of(attempt)
+	}
+	if r.Outcome == Failed {
+		r.Fingerprint = of(r.LastAttempt())
+	}
+}
+
+// AddCost adds what one request to a provider cost. It is not called for a model whose price is unknown.
 func (r *Record) AddCost(dollars float64, estimated bool) {
 	if !(dollars >= 0 && dollars < 1e6) { // a provider's absurd figure must not lift a budget or spoil every total
 		return
@@ -155,16 +178,16 @@ func (r *Record) FallBack(cause turn.Cause, wait time.Duration, nextModel, nextP
 	r.Attempts = append(slices.Clip(r.Attempts), failed)
 	r.Fallback, r.Provider = nextModel, nextProvider
 	r.Outcome, r.Status, r.Cause, r.WaitMS, r.Plan = "", 0, "", 0, false
-	r.FirstTokenMS, r.FallbackPriced = 0, false
+	r.FirstTokenMS, r.FallbackPriced, r.NoCachePrice = 0, false, false
 	if r.Cost != nil && *r.Cost == 0 {
-		r.Cost = nil // that one model is free says nothing of the next
+		r.Cost = nil // the next model may not be free
 	}
 }
 
-// LastAttempt is the last model's part of the turn: what remains after the Attempts.
+// LastAttempt is the last model's part of the request: what remains after the Attempts.
 func (r *Record) LastAttempt() Attempt {
 	last := Attempt{Model: r.LastModel(), Provider: r.Provider, Cause: r.Cause, WaitMS: r.WaitMS,
-		Status: r.Status, Requests: r.Requests, TotalMS: r.TotalMS,
+		Fingerprint: r.Fingerprint, Status: r.Status, Requests: r.Requests, TotalMS: r.TotalMS,
 		InputTokens: r.InputTokens, CachedTokens: r.CachedTokens, CacheWriteTokens: r.CacheWriteTokens, OutputTokens: r.OutputTokens}
 	if r.Cost != nil {
 		last.Cost = *r.Cost
@@ -178,7 +201,7 @@ func (r *Record) LastAttempt() Attempt {
 		last.OutputTokens -= earlier.OutputTokens
 		last.Cost -= earlier.Cost
 	}
-	if last.Cost < 1e-12 { // what subtracting floats leaves of nothing
+	if last.Cost < 1e-12 { // a rounding error of the subtraction
 		last.Cost = 0
 	}
 	priced := r.Plan || last.Cost > 0 || r.FallbackPriced || r.Cost != nil && len(r.Attempts) == 0

@@ -9,10 +9,10 @@ import (
 type spending struct {
 	mu      sync.Mutex
 	history *History
-	lost    []entry // the days of turns that could not be written
+	lost    []entry // the days of requests that could not be written
 }
 
-// SpentToday returns the dollars that a provider's turns have cost since local midnight, in every adapter that
+// SpentToday returns the dollars that a provider's requests have cost since local midnight, in every adapter that
 // shares the journal. The first call reads the journal, and later ones only what is new.
 func (w *Writer) SpentToday(provider string) (dollars float64) {
 	w.flush()
@@ -27,13 +27,8 @@ func (w *Writer) SpentToday(provider string) (dollars float64) {
 		segment.blocks = [][]entry{byDay(segment.blocks)}
 	}
 	now := time.Now()
-	today := Filter{Since: midnight(now, 0), Until: midnight(now, 1)}
-	for _, e := range s.history.matching(today) {
-		if e.provider == provider {
-			dollars += e.Cost.Dollars
-		}
-	}
-	for i, m := 0, today.matcher(); i < len(s.lost); i++ {
+	dollars = s.history.SpentToday(provider, now)
+	for i, m := 0, dayOf(now).matcher(); i < len(s.lost); i++ {
 		if e := &s.lost[i]; e.provider == provider && m.matches(e) {
 			dollars += e.Cost.Dollars
 		}
@@ -41,7 +36,19 @@ func (w *Writer) SpentToday(provider string) (dollars float64) {
 	return dollars
 }
 
-// noteLost keeps counting turns that the disk would not take, so that a full disk lifts no budget.
+// SpentToday returns the dollars that a provider's requests have cost on the day of now.
+func (h *History) SpentToday(provider string, now time.Time) (dollars float64) {
+	for _, e := range h.matching(dayOf(now)) {
+		if e.provider == provider {
+			dollars += e.Cost.Dollars
+		}
+	}
+	return dollars
+}
+
+func dayOf(t time.Time) Filter { return Filter{Since: midnight(t, 0), Until: midnight(t, 1)} }
+
+// noteLost keeps counting requests that the disk would not take, so that a full disk lifts no budget.
 func (s *spending) noteLost(batch []Record) {
 	var paid []entry
 	for _, record := range batch {

@@ -7,24 +7,25 @@ import (
 	"codex-adapter/internal/display"
 )
 
-// Sum adds up turns. A turn counts for the last model that was tried.
+// Sum adds up requests. A request counts for the last model that was tried.
 type Sum struct {
 	Turns   int `json:"turns"`
 	Failed  int `json:"failed"`
-	GaveWay int `json:"gave_way,omitempty"` // failed attempts after which a fallback took the turn
+	GaveWay int `json:"gave_way,omitempty"` // failed attempts after which a fallback took the request
 
 	InputTokens      int `json:"input_tokens"` // including those read from the cache or written to it
 	CachedTokens     int `json:"cached_tokens"`
 	CacheWriteTokens int `json:"cache_write_tokens,omitempty"`
 	OutputTokens     int `json:"output_tokens"`
 
-	// Cost covers neither the turns that used tokens at an unknown price, nor those that a ChatGPT plan paid for.
+	// Cost covers neither the requests that used tokens at an unknown price, nor those that a ChatGPT plan paid for.
 	Cost          Money `json:"cost,omitzero"`
 	UnpricedTurns int   `json:"unpriced_turns,omitempty"`
 	PlanTurns     int   `json:"plan_turns,omitempty"`
 
 	Estimated     bool `json:"estimated"` // some of the token counts are the adapter's guess
 	CostEstimated bool `json:"cost_estimated,omitempty"`
+	NoCachePrice  bool `json:"no_cache_price,omitempty"` // some cached tokens were counted at the full price
 }
 
 // Money is an amount that may be unknown, as the zero value is. In JSON it is a number, or left out.
@@ -54,12 +55,13 @@ func (s *Sum) Add(other *Sum) {
 	s.Cost = Money{s.Cost.Dollars + other.Cost.Dollars, s.Cost.Known || other.Cost.Known}
 	s.UnpricedTurns += other.UnpricedTurns
 	s.PlanTurns += other.PlanTurns
-	s.Cost.Known = s.Cost.Known && (s.Cost.Dollars > 0 || s.UnpricedTurns == 0) // free turns do not make unknown ones free
+	s.Cost.Known = s.Cost.Known && (s.Cost.Dollars > 0 || s.UnpricedTurns == 0) // free requests do not make unknown ones free
 	s.Estimated = s.Estimated || other.Estimated
 	s.CostEstimated = s.CostEstimated || other.CostEstimated
+	s.NoCachePrice = s.NoCachePrice || other.NoCachePrice
 }
 
-// Price spells the cost: "$0.20", "~$0.20" for an estimate, and "$0.20+" if turns of unknown price come on top.
+// Price spells the cost: "$0.20", "~$0.20" for an estimate, and "$0.20+" if requests of unknown price come on top.
 // Without a figure it is "unknown", "plan", or "-" when nothing was used.
 func (s *Sum) Price() string {
 	switch {
@@ -81,7 +83,7 @@ func (s *Sum) Price() string {
 	return price
 }
 
-// Sum counts this one turn, with all its attempts.
+// Sum counts this one request, with all its attempts.
 func (r *Record) Sum() Sum {
 	last := r.LastAttempt()
 	sum := r.lastSum(&last)
@@ -92,10 +94,11 @@ func (r *Record) Sum() Sum {
 	return sum
 }
 
-// lastSum counts the turn for its last model, with only what that model used.
+// lastSum counts the request for its last model, with only what that model used.
 func (r *Record) lastSum(last *Attempt) Sum {
 	sum := r.used(last)
 	sum.Turns, sum.Cost.Known = 1, r.Cost != nil && !last.Unpriced && (last.Cost > 0 || r.worked(last))
+	sum.NoCachePrice = r.NoCachePrice
 	if r.Outcome == Failed {
 		sum.Failed = 1
 	}

@@ -15,15 +15,15 @@ const (
 	Month Step = "month"
 )
 
-// Period sums up the turns of one hour, day or month.
+// Period sums up the requests of one hour, day or month.
 type Period struct {
 	Start, End time.Time
 	Sum
 	MedianMS float64 // of the time to first token
 }
 
-// Timeline sums up the turns that pass the filter by period, oldest first, in now's time zone. It picks the step
-// that suits the range. A turn that a wrong clock has put outside the range counts for the nearest period.
+// Timeline sums up the requests that pass the filter by period, oldest first, in now's time zone. It picks the step
+// that suits the range. A request that a wrong clock has put outside the range counts for the nearest period.
 func (h *History) Timeline(f Filter, now time.Time) (Step, []Period) {
 	const day, longest = 24 * time.Hour, 5 * 365 * 24 * time.Hour
 	first, anyDay := now.UnixMicro(), false

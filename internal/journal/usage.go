@@ -11,27 +11,27 @@ import (
 	"codex-adapter/internal/turn"
 )
 
-// Usage sums up the turns that pass a filter.
+// Usage sums up the requests that pass a filter.
 type Usage struct {
 	First  time.Time `json:"first_turn,omitzero"`
 	Models []Total   `json:"models"` // the one with the most tokens first
 	All    Total     `json:"total"`
 
-	// SummedUp counts the turns that rotation has left only in daily totals. They have no waits and no threads.
+	// SummedUp counts the requests that rotation has left only in daily totals. They have no waits and no threads.
 	SummedUp int `json:"turns_in_daily_totals,omitempty"`
 }
 
-// Total sums up the turns of one model, or of all.
+// Total sums up the requests of one model, or of all.
 type Total struct {
 	Model string `json:"model,omitempty"`
 	Sum
 
-	// The median and the 95th percentile of the time to first token. They are zero if no turn got that far.
+	// The median and the 95th percentile of the time to first token. They are zero if no request got that far.
 	MedianMS float64 `json:"first_token_median_ms"`
 	SlowMS   float64 `json:"first_token_p95_ms"`
 }
 
-// Usage sums up the turns that pass the filter, by model. The total of all has no waits, since those of
+// Usage sums up the requests that pass the filter, by model. The total of all has no waits, since those of
 // different models do not compare.
 func (h *History) Usage(f Filter) Usage {
 	type tally struct {
@@ -87,19 +87,19 @@ func (h *History) Models() []string {
 	return slices.Sorted(maps.Keys(models))
 }
 
-// Thread sums up the turns of one thread.
+// Thread sums up the requests of one thread.
 type Thread struct {
 	ID     string    `json:"id"`
 	Models []string  `json:"models"` // the one used last comes first
 	Last   time.Time `json:"last_turn"`
 
-	// Purpose is that of all its turns, such as "title", or empty if they differ.
+	// Purpose is that of all its requests, such as "title", or empty if they differ.
 	Purpose string `json:"purpose,omitempty"`
 
 	Sum
 }
 
-// Threads sums up the turns that pass the filter by thread, the one used last first.
+// Threads sums up the requests that pass the filter by thread, the one used last first.
 func (h *History) Threads(f Filter) []Thread {
 	threads, positions := []Thread{}, map[string]int{}
 	for _, e := range h.matching(f) {

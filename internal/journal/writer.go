@@ -19,12 +19,12 @@ import (
 // of which daily totals remain.
 const (
 	currentFile = "turns.jsonl"
-	fileLimit   = 8 << 20 // about 20,000 turns
+	fileLimit   = 8 << 20 // about 20,000 requests
 
 	formatVersion = 1
 	maxPending    = 10_000
 
-	restBetweenWrites = 20 * time.Millisecond // a write costs a tenth as much as a small turn
+	restBetweenWrites = 20 * time.Millisecond // a write costs a tenth as much as a small request
 )
 
 // line is a Record as it is stored.
@@ -33,13 +33,13 @@ type line struct {
 	Record
 }
 
-var errBehind = errors.New("the disk is too slow for the journal, so some turns were not recorded")
+var errBehind = errors.New("the disk is too slow for the journal, so some requests were not recorded")
 
-// Writer records turns. Begin and End touch only memory, and a goroutine writes at once, so that a command run
-// straight after a turn sees it. Turns that follow closely make up the next batch.
+// Writer records requests. Begin and End touch only memory, and a goroutine writes at once, so that a command run
+// straight after a request sees it. Requests that follow closely make up the next batch.
 type Writer struct {
 	file    logfile.Writer
-	writing sync.Mutex // keeps batches in order; only a turn under a daily budget waits for it
+	writing sync.Mutex // keeps batches in order; only a request under a daily budget waits for it
 
 	spending spending
 
@@ -51,7 +51,7 @@ type Writer struct {
 	closed  bool
 }
 
-// Open returns a Writer for the journal in dir. Nothing is created until a turn ends.
+// Open returns a Writer for the journal in dir. Nothing is created until a request ends.
 func Open(dir string) *Writer {
 	return &Writer{file: logfile.Writer{Path: filepath.Join(dir, currentFile), Limit: fileLimit, Dropping: keepDays}, live: map[string]Record{}}
 }
@@ -59,7 +59,7 @@ func Open(dir string) *Writer {
 // Dir is the journal's folder, for Newest, Find and Read.
 func (w *Writer) Dir() string { return filepath.Dir(w.file.Path) }
 
-// Begin makes a turn show in Live until End is called with the same ID.
+// Begin makes a request show in Live until End is called with the same ID. Calling it again updates what Live shows.
 func (w *Writer) Begin(record Record) {
 	record.clip()
 	w.mu.Lock()
@@ -67,7 +67,7 @@ func (w *Writer) Begin(record Record) {
 	w.live[record.ID] = record
 }
 
-// End records a finished turn, whether or not it was begun.
+// End records a finished request, whether or not it was begun.
 func (w *Writer) End(record Record) {
 	record.clip()
 	w.mu.Lock()
@@ -82,14 +82,14 @@ func (w *Writer) End(record Record) {
 	w.pending = append(w.pending, record)
 }
 
-// Forget takes a turn out of Live without recording it.
+// Forget takes a request out of Live without recording it.
 func (w *Writer) Forget(id string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.live, id)
 }
 
-// Live returns the turns in flight, oldest first.
+// Live returns the requests in flight, oldest first.
 func (w *Writer) Live() []Record {
 	w.mu.Lock()
 	live := slices.AppendSeq([]Record{}, maps.Values(w.live))
@@ -98,7 +98,7 @@ func (w *Writer) Live() []Record {
 	return live
 }
 
-// Err returns why turns are being lost, or nil if the last batch was written.
+// Err returns why requests are being lost, or nil if the last batch was written.
 func (w *Writer) Err() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -108,7 +108,7 @@ func (w *Writer) Err() error {
 	return w.err
 }
 
-// Close writes the turns that have ended. Later ones are not recorded.
+// Close writes the requests that have ended. Later ones are not recorded.
 func (w *Writer) Close() {
 	w.mu.Lock()
 	w.closed = true

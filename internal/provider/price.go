@@ -51,6 +51,9 @@ func (p *Price) Cost(u turn.Usage) (dollars float64, known bool) {
 	return (float64(fresh)*p.Input + float64(u.Cached)*p.CacheRead + float64(u.CacheWrite)*p.CacheWrite + float64(u.Output)*p.Output) / 1e6, true
 }
 
+// LacksCachePrice reports whether cached tokens are counted at the price of new input, as they are when no other is known.
+func (p *Price) LacksCachePrice() bool { return p.Input > 0 && p.CacheRead == p.Input }
+
 // readPrice reads the pricing of a record in a list of models. OpenRouter, Groq and Vercel give dollars for one token,
 // as text. Together and Hugging Face give dollars for a million, as a number, and zero where they have no price.
 func readPrice(pricing gjson.Result) *Price {

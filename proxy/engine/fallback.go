@@ -80,7 +80,7 @@ func (j *job) switchTo(models []string, failed failure) {
 		name = provider.RoleModel // whose ids take no prefix
 	}
 	record := &j.x.Record
-	record.FallBack(failed.Cause, failed.RetryAfter, models[0], name)
+	j.x.FallBack(failed.Cause, failed.RetryAfter, models[0], name)
 	// While the network is away the same models are tried every second, and are listed once.
 	earlier := record.Attempts[:len(record.Attempts)-1]
 	if slices.ContainsFunc(earlier, func(a journal.Attempt) bool { return a.Model == failed.model }) && !failed.sent {

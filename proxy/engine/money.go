@@ -61,8 +61,11 @@ func noteUsage(x *exchange.Exchange, route *catalog.Route, outcome *turn.Outcome
 		record.AddCost(*usage.Cost, false)
 	} else if dollars, known := route.Price.Cost(*usage); known {
 		record.AddCost(dollars, dollars > 0) // the cost of a free model is exact
+		if usage.Cached > 0 && route.Price.LacksCachePrice() && x.Settings.Models[route.ID].CacheReadPrice == nil {
+			record.NoCachePrice = true
+		}
 	}
 	if x.FirstRead.Prompt == nil {
-		x.FirstRead = journal.Reading{Prompt: prompt, Usage: *usage}
+		x.FirstRead = journal.Reading{Prompt: prompt, Usage: *usage, Cost: route.Price.Cost}
 	}
 }

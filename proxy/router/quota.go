@@ -72,7 +72,7 @@ func (r *Router) Diverted(x *exchange.Exchange) []Target {
 		provider = route.Provider.Name
 	}
 	resets := r.quotas.get(x.From, x.Record.Model).resets
-	x.Record.FallBack(turn.CauseQuota, max(time.Until(resets), 0), ids[0], provider)
+	x.FallBack(turn.CauseQuota, max(time.Until(resets), 0), ids[0], provider)
 
 	r.noteFallback(x)
 	if x.Meta.Purpose() == "" {

@@ -51,6 +51,7 @@ func Start(t *testing.T, chromium string) *Tab {
 	b.session = b.Call("Target.attachToTarget", `{"targetId":%q,"flatten":true}`, tab).Get("sessionId").Str
 	b.Call("Runtime.enable", "{}")
 	b.Call("Log.enable", "{}")
+	b.Call("Emulation.setFocusEmulationEnabled", `{"enabled":true}`)
 	b.Resize(wide)
 	return b
 }
@@ -86,7 +87,7 @@ func (b *Tab) Await(condition string) {
 	b.t.Helper()
 	for deadline := time.Now().Add(40 * time.Second); !b.Eval(condition).Bool(); time.Sleep(30 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			b.t.Fatalf("never true: %s\n%.5000s", condition, b.Eval("document.body.innerText"))
+			b.t.Fatalf("never true at a width of %s: %s\n%.5000s", b.Eval("innerWidth"), condition, b.Eval("document.body.innerText"))
 		}
 	}
 }
@@ -109,7 +110,30 @@ func (b *Tab) Enter(selector, value string) {
 	b.Await(fmt.Sprintf(`Object.assign(document.querySelector(%q), {value: %q}).dispatchEvent(new Event("input", {bubbles: true}))`, selector, value))
 }
 
-const narrow, wide = 375, 1280
+// Press presses Enter or Escape.
+func (b *Tab) Press(key string) {
+	code, text := 27, ""
+	if key == "Enter" {
+		code, text = 13, "\r"
+	}
+	b.Call("Input.dispatchKeyEvent", `{"type":"keyDown","key":%q,"windowsVirtualKeyCode":%d,"text":%q}`, key, code, text)
+	b.Call("Input.dispatchKeyEvent", `{"type":"keyUp","key":%q,"windowsVirtualKeyCode":%d}`, key, code)
+}
+
+// Focus gives the keyboard's focus to the first element that matches, once there is one.
+func (b *Tab) Focus(selector string) {
+	b.t.Helper()
+	b.Await(fmt.Sprintf(`((e) => (e.focus(), document.activeElement === e))(document.querySelector(%q))`, selector))
+}
+
+// HasFocusInView waits until an element that matches has the focus, is in the window, and is covered by nothing.
+func (b *Tab) HasFocusInView(selector string) {
+	b.t.Helper()
+	b.Await(fmt.Sprintf(`((e, box = e.getClientRects()[0]) => e.matches(%q) &&
+		e.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2)))(document.activeElement)`, selector))
+}
+
+const narrow, medium, wide = 375, 800, 1280
 
 // Resize sets the window's width.
 func (b *Tab) Resize(width int) {
@@ -136,12 +160,12 @@ const faintText = `(() => {
 // InEveryLayout checks that the page follows the theme, fits the window and is legible. It ends wide.
 func (b *Tab) InEveryLayout(name string) {
 	b.t.Helper()
-	for _, width := range []int{narrow, wide} {
+	for _, width := range []int{narrow, medium, wide} {
 		for theme, brightness := range map[string]string{"light": "> 200", "dark": "< 50"} {
 			b.Call("Emulation.setEmulatedMedia", `{"features":[{"name":"prefers-color-scheme","value":%q}]}`, theme)
 			b.Resize(width)
 			b.Await(`getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] ` + brightness)
-			b.savePicture(fmt.Sprintf("%s-%s-%d.png", name, theme, width))
+			b.SavePicture(fmt.Sprintf("%s-%s-%d.png", name, theme, width))
 			b.Await(fmt.Sprintf(`document.documentElement.scrollWidth === %d`, width))
 			b.Await(`[...document.querySelectorAll("section > *")].every((e) => getComputedStyle(e).overflowX !== "auto" || e.scrollWidth <= e.clientWidth)`)
 			if faint := b.Eval(faintText).Raw; faint != "[]" {
@@ -151,7 +175,8 @@ func (b *Tab) InEveryLayout(name string) {
 	}
 }
 
-func (b *Tab) savePicture(name string) {
+// SavePicture saves a picture of the whole page, if Screenshots is set.
+func (b *Tab) SavePicture(name string) {
 	if *Screenshots == "" {
 		return
 	}

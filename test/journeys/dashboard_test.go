@@ -44,7 +44,7 @@ func TestDashboardShowsWhatCodexDidOverWebSocket(t *testing.T) {
 	for _, row := range strings.Split(w.MustRun("usage").Stdout, "\n")[1:4] {
 		b.Shows("#models", strings.Join(strings.Fields(row), " "))
 	}
-	b.Shows("#providers li", "lab the last turn failed")
+	b.Shows("#providers li", "lab the last request failed")
 	b.Shows("#providers", "GPT 62% of the 5 h quota left")
 	b.Shows("#facts", "over websocket")
 	b.Shows("#facts", "no credit (HTTP 402) Remedy add credit to your account at lab")

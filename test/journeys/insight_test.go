@@ -48,8 +48,8 @@ func TestEachFailureHasItsExactCauseAndNoneOfItsText(t *testing.T) {
 		wantIn(t, "explain", said(w, "explain"), "sent to lab", fmt.Sprintf("failed: %s (HTTP %d) Remedy ", failure.cause, failure.status))
 	}
 	wantNotIn(t, "the journal", w.Read(w.CodexHome.Journal()+"/turns.jsonl"), "PRIVATE")
-	wantIn(t, "status", said(w, "status"), "Health Needs attention lab the last 4 turns failed", "bad key")
-	wantIn(t, "doctor", said(w, "doctor"), "the last 4 turns failed", "provider add lab")
+	wantIn(t, "status", said(w, "status"), "Health Needs attention lab the last 4 requests failed", "bad key")
+	wantIn(t, "doctor", said(w, "doctor"), "the last 4 requests failed", "provider add lab")
 
 	lab.Reply(fake.Text("Better."))
 	thread.Ask("Again.").Want("Better.")

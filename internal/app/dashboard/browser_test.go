@@ -23,6 +23,11 @@ import (
 )
 
 func TestPageInChromium(t *testing.T) {
+	inChromium(t, aWeekOfWork, aFullJournal, noTurnsYet, wrongLinksAndOddText)
+}
+
+// inChromium runs the stories one after another in the same tab.
+func inChromium(t *testing.T, stories ...func(*testing.T, *browser.Tab)) {
 	if testing.Short() {
 		t.Skip("it runs Chromium")
 	}
@@ -37,7 +42,7 @@ func TestPageInChromium(t *testing.T) {
 	}
 	b := browser.Start(t, chromium)
 	b.Call("Emulation.setTimezoneOverride", `{"timezoneId":"Pacific/Chatham"}`) // the page must not mix it with the adapter's
-	for _, story := range []func(*testing.T, *browser.Tab){aWeekOfWork, aFullJournal, noTurnsYet, wrongLinksAndOddText} {
+	for _, story := range stories {
 		story(t, b)
 	}
 }
@@ -47,16 +52,16 @@ func aWeekOfWork(t *testing.T, b *browser.Tab) {
 	source := sampleSource(t, turns)
 	adapter := serve(t, source)
 	b.Open(adapter.link)
-	b.Click("[data-range='7d']")
-	b.Shows("#figures", "Turns 1,800 1 failed, 1 fell back")
+	b.Click("[data-range=week]")
+	b.Shows("#figures", "Requests 1,800 1 failed, 1 fell back")
 	b.Await(`location.hash === ""`)
 	b.Shows("#health", "Needs attention")
-	b.Shows("#providers li", "ollama the last turn failed")
+	b.Shows("#providers li", "ollama the last request failed")
 	b.Shows("#providers", "GPT 62% of the 5 h quota left")
 	b.Shows("#live", "subagent")
 	b.Shows("#facts", "nothing was sent to ollama, failed after 12 ms: unreachable")
 	b.Shows("#turns tbody tr", turns[1799].Time.Format("Jan 02 15:04:05")+" openrouter/anthropic/claude-sonnet-4.5 fallback ollama fell back: unreachable; cache break: model switch")
-	b.Await(`document.querySelectorAll("#costs .column").length === 8 && document.querySelector("#tokens .cached").offsetHeight > document.querySelector("#tokens .fresh").offsetHeight`)
+	b.Await(`document.querySelectorAll("#costs .column").length === 7 && document.querySelector("#tokens .cached").offsetHeight > document.querySelector("#tokens .fresh").offsetHeight`)
 	b.InEveryLayout("week")
 	b.Click("#turns [data-turn=refused] button")
 	b.Shows("#facts", "failed: rate limit, asked to wait 20 s (HTTP 429) Remedy try again later")
@@ -102,10 +107,6 @@ func aFullJournal(t *testing.T, b *browser.Tab) {
 	b.Click("[data-sort='Median wait']")
 	b.Shows("#models tbody tr", "UD-Q8_K_XL")
 	b.InEveryLayout("full")
-	b.Resize(375)
-	b.Await(`(({ scrollWidth, clientWidth, firstChild } = document.querySelector("#models .keep-end")) => scrollWidth > clientWidth &&
-		Math.abs(firstChild.getBoundingClientRect().right - firstChild.parentNode.getBoundingClientRect().right) < 1)()`)
-	b.Resize(1280)
 
 	held := history.Page(journal.Filter{}, "", 0, math.MaxInt).Turns
 	b.Click("[data-page=older]")
@@ -119,7 +120,7 @@ func aFullJournal(t *testing.T, b *browser.Tab) {
 	oldest := held[len(held)-1]
 	b.Click("[data-range=today]")
 	b.Enter("#search", oldest.ID)
-	b.Shows("#turns", "No turn matches in this range")
+	b.Shows("#turns", "No request matches in this range")
 	b.Click("#turns [data-range=all]") // which keeps the search
 	b.Shows("#pager", "1–1 of 1")
 	b.Shows("#facts", oldest.Time.Local().Format(time.DateTime))
@@ -128,7 +129,7 @@ func aFullJournal(t *testing.T, b *browser.Tab) {
 	b.Shows("#chips", oldest.Thread)
 	b.Shows("#threads tbody", history.Threads(journal.Filter{Thread: oldest.Thread})[0].Price())
 	b.Enter("#outcome", "failed")
-	b.Shows("#turns", "No turn matches")
+	b.Shows("#turns", "No request matches")
 	b.Click("[data-clear=thread]")
 	b.Shows("#pager", "1–1 of 1")
 	b.Enter("#outcome", "")
@@ -137,7 +138,7 @@ func aFullJournal(t *testing.T, b *browser.Tab) {
 
 	b.Click("[data-range=yesterday]")
 	yesterday, _ := journal.Query{Since: "yesterday", Until: "today", Model: longModels[2].id}.Filter(time.Now())
-	b.Shows("#figures", "Turns "+explain.Spell(history.Usage(yesterday).All.Sum).Turns+" ")
+	b.Shows("#figures", "Requests "+explain.Spell(history.Usage(yesterday).All.Sum).Turns+" ")
 	b.Await(`document.querySelectorAll("#tokens .column").length >= 23`)
 	b.Click("#tokens [data-period]")
 	b.Await(`document.querySelector("[data-clear=period]") && document.querySelectorAll("#tokens [data-period]").length === 1`)
@@ -149,7 +150,7 @@ func noTurnsYet(t *testing.T, b *browser.Tab) {
 		t.Fatal(err)
 	}
 	b.Open("file://" + opener)
-	b.Shows("#turns", "No turns yet")
+	b.Shows("#turns", "No requests yet")
 	b.Shows("#health", "Healthy")
 	if err := os.WriteFile(source.Home.Config(), nil, 0o600); err != nil {
 		t.Fatal(err)

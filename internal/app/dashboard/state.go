@@ -34,7 +34,7 @@ type state struct {
 
 	KnownModels []string `json:"known_models"` // for the filter
 
-	// The rest covers the turns that pass the filter.
+	// The rest covers the requests that pass the filter.
 	Total    figures      `json:"total"`
 	Models   []model      `json:"models"`
 	Notes    []string     `json:"notes"`
@@ -92,8 +92,8 @@ type thread struct {
 	Last   string   `json:"last"`
 }
 
-// state answers a poll. Its arguments are those of a journal.Query; "from", a turn's id, and "older" or "newer",
-// a number of pages, which choose the page of turns; and "threads", which is "cost" to list the dearest first.
+// state answers a poll. Its arguments are those of a journal.Query; "from", a request's id, and "older" or "newer",
+// a number of pages, which choose the page of requests; and "threads", which is "cost" to list the most expensive first.
 func (s *server) state(args *fasthttp.Args) (any, error) {
 	arg := func(name string) string { return string(args.Peek(name)) }
 	now := time.Now()
@@ -154,13 +154,13 @@ func (s *state) addTimeline(step journal.Step, periods []journal.Period) {
 	}
 }
 
-func (s *state) addThreads(threads []journal.Thread, dearestFirst bool) {
-	if dearestFirst {
+func (s *state) addThreads(threads []journal.Thread, byCost bool) {
+	if byCost {
 		slices.SortStableFunc(threads, func(a, b journal.Thread) int { return cmp.Compare(b.Cost.Dollars, a.Cost.Dollars) })
 	}
 	s.AllThreads = len(threads)
 	for _, t := range threads[:min(len(threads), listedThreads)] {
-		s.Threads = append(s.Threads, thread{spell(t.Sum), t.ID, t.Models, t.Last.Format(explain.ListedTime)})
+		s.Threads = append(s.Threads, thread{spell(t.Sum), t.ID, t.Models, t.Last.Format(journal.ListedTime)})
 	}
 }
 

@@ -17,12 +17,12 @@ const desktopLocks = `Codex Desktop may lock routed models too while the quota i
 
 const notInUse = "hidden, since Codex is set up to need no login"
 
-// gpt judges OpenAI by its quota and its turns.
+// gpt judges OpenAI by its quota and its requests.
 func (e *Evidence) gpt(results journal.ProviderResults, routed []Provider) Provider {
-	p := Provider{Name: journal.NativeProvider, Title: "GPT", State: "no turn yet"}
+	p := Provider{Name: journal.NativeProvider, Title: "GPT", State: "no request yet"}
 	served := results.Turn != "" && results.Failures == 0
 	quota := e.Adapter.Quota
-	if quota == nil { // the adapter has seen no GPT turn since it started
+	if quota == nil { // the adapter has seen no GPT request since it started
 		if quota = e.History.Quota(); served && quota.SpentAt(e.Now) {
 			quota = nil
 		}
@@ -33,7 +33,7 @@ func (e *Evidence) gpt(results journal.ProviderResults, routed []Provider) Provi
 	case quota != nil:
 		p.State = "the quota was reset at " + display.Moment(quota.Resets, e.Now)
 	case served:
-		p.State = "served the last turn at " + display.Moment(results.Ended, e.Now)
+		p.State = "served the last request at " + display.Moment(results.Ended, e.Now)
 	case results.Failures > 0:
 		p.State = "no quota is known"
 	}
@@ -57,15 +57,12 @@ func (e *Evidence) gpt(results journal.ProviderResults, routed []Provider) Provi
 	return p
 }
 
-// noteSpentQuota adds to p which fallback takes GPT's turns, or else how to go on without GPT.
+// noteSpentQuota adds to p which fallback takes GPT's requests, or else how to go on without GPT.
 func (e *Evidence) noteSpentQuota(p *Provider, results journal.ProviderResults, routed []Provider) {
 	known := catalog.Open(e.Home, e.Settings, nil)
-	works := func(route *catalog.Route) bool {
-		return route != nil && slices.ContainsFunc(routed, func(p Provider) bool { return p.Name == route.Provider.Name && !p.Failing })
-	}
 	for _, id := range e.Settings.Native.Fallback {
-		if works(known.Known(id)) {
-			p.Doubtful, p.State, p.Fix = true, p.State+"; "+id+" takes its turns meanwhile", desktopLocks
+		if works(known.Known(id), routed) {
+			p.Doubtful, p.State, p.Fix = true, p.State+"; "+id+" answers in its place", desktopLocks
 			return
 		}
 	}
@@ -74,11 +71,16 @@ func (e *Evidence) noteSpentQuota(p *Provider, results journal.ProviderResults, 
 	}
 	var ids []string
 	for _, route := range known.Routes() {
-		if works(route) && !route.Hidden {
+		if works(route, routed) && !route.Hidden {
 			ids = append(ids, route.ID)
 		}
 	}
 	p.Failing, p.Turn, p.Fix = true, results.Turn, goOnWith(ids)
+}
+
+// works reports whether a route exists and its provider is not failing.
+func works(route *catalog.Route, routed []Provider) bool {
+	return route != nil && slices.ContainsFunc(routed, func(p Provider) bool { return p.Name == route.Provider.Name && !p.Failing })
 }
 
 // goOnWith says how to use these models in GPT's place.
@@ -91,5 +93,5 @@ func goOnWith(ids []string) string {
 	if len(ids) > named {
 		list += fmt.Sprintf(` and %d more in "codex-adapter models"`, len(ids)-named)
 	}
-	return fmt.Sprintf(`these still work: %s. Pick one with /model, or have one take over by itself with "codex-adapter models fallback ID". %s`, list, desktopLocks)
+	return fmt.Sprintf(`these still work: %s. Pick one with /model, or have one take over automatically with "codex-adapter models fallback ID". %s`, list, desktopLocks)
 }

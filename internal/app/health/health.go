@@ -1,4 +1,4 @@
-// Package health is the one judgement of whether turns work, which status, doctor and the dashboard share.
+// Package health judges whether the adapter and each provider work. Status, doctor and the dashboard all show its report.
 package health
 
 import (
@@ -59,7 +59,7 @@ func ConfigState(config configtoml.State, unread error) string {
 var ConfigWords = map[string]string{
 	"current":  "points at the adapter",
 	"outdated": `has lines that are out of date or overridden; run "codex-adapter setup"`,
-	"direct":   `goes straight to OpenAI; "codex-adapter start" ends that`,
+	"direct":   `goes straight to OpenAI; run "codex-adapter start" to use the adapter again`,
 	"absent":   `does not point at the adapter; run "codex-adapter setup"`,
 	"invalid":  "cannot be read",
 }
@@ -70,8 +70,14 @@ func Judge(e Evidence) Report {
 		e.Now = time.Now()
 	}
 	if e.History == nil {
+		read := journal.ReadRecent
+		for _, p := range e.Settings.Providers {
+			if p.DailyBudget > 0 { // a busy day has more requests than the end of the journal
+				read = journal.Read
+			}
+		}
 		var err error
-		if e.History, err = journal.ReadRecent(e.Home.Journal()); err != nil {
+		if e.History, err = read(e.Home.Journal()); err != nil {
 			e.Adapter.JournalError = cmp.Or(e.Adapter.JournalError, err.Error())
 		}
 	}

@@ -1,8 +1,7 @@
 package health
 
 import (
-	"errors"
-	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,7 +10,6 @@ import (
 	"codex-adapter/internal/app/control"
 	"codex-adapter/internal/journal"
 	"codex-adapter/internal/provider"
-	"codex-adapter/internal/safefile"
 	"codex-adapter/internal/settings"
 	"codex-adapter/internal/turn"
 )
@@ -39,6 +37,30 @@ func TestJudge(t *testing.T) {
 	spent := &journal.Quota{UsedPercent: 100, Spent: true, Resets: ago(-90)}
 	refusedForQuota := with(failed("openai", 5, turn.CauseQuota), func(r *journal.Record) { r.Quota = spent })
 
+	badKey := with(failed("acme", 5, turn.CauseBadKey), func(r *journal.Record) {
+		r.Fingerprint = provider.Fingerprint(settings.Settings{}, "acme", r.Model, r.Cause)
+	})
+	configure := func(p settings.Provider, m settings.Model) func(*Evidence) {
+		return func(e *Evidence) {
+			e.Settings.Providers, e.Settings.Models = map[string]settings.Provider{"acme": p}, map[string]settings.Model{"acme/m": m}
+		}
+	}
+	paid := func(minutes int, dollars float64) journal.Record {
+		return with(served("acme", minutes), func(r *journal.Record) { r.AddCost(dollars, false) })
+	}
+	budget := func(dollars float64, fallbacks ...string) func(*Evidence) {
+		return func(e *Evidence) {
+			const url = "http://127.0.0.1:1/v1"
+			configure(settings.Provider{URL: url, Models: []string{"m", "n"}, DailyBudget: dollars}, settings.Model{Fallback: fallbacks})(e)
+			e.Settings.Providers["spare"] = settings.Provider{URL: url, Models: []string{"m"}}
+			e.Adapter.Providers = append(e.Adapter.Providers, provider.Health{Name: "spare", Models: 1})
+		}
+	}
+	hit := with(served("acme", 3), func(r *journal.Record) { r.CachedTokens = 9000 })
+	missed := with(served("acme", 3), func(r *journal.Record) {
+		r.CacheBreak, r.CacheMiss = journal.BreakNoHits, &journal.CacheMiss{Tokens: 10_000, Cost: 0.1, Extra: 0.09}
+	})
+
 	type turns = []journal.Record
 	for name, test := range map[string]struct {
 		turns   turns
@@ -46,28 +68,36 @@ func TestJudge(t *testing.T) {
 		healthy bool
 		want    string
 	}{
-		"nothing yet": {nil, nil, true, "GPT: no turn yet | acme: 2 models"},
+		"nothing yet": {nil, nil, true, "GPT: no request yet | acme: 2 models"},
 		"a bad key, though the list works": {turns{served("acme", 300), failed("acme", 200, turn.CauseBadKey), failed("acme", 100, turn.CauseBadKey)}, nil, false,
-			`acme: the last 2 turns failed, the latest at 10:20: bad key (give it a working key with "codex-adapter provider add acme") | GPT`},
-		"a new key since": {turns{failed("acme", 5, turn.CauseBadKey)}, func(e *Evidence) {
-			if err := errors.Join(safefile.Write(e.Home.Settings(), nil, 0o600), os.Chtimes(e.Home.Settings(), ago(1), ago(1))); err != nil {
-				t.Fatal(err)
-			}
-		}, true, "acme: 2 models; not tried again since the last turn failed, at 11:55: bad key"},
+			`acme: the last 2 requests failed, the latest at 10:20: bad key (give it a working key with "codex-adapter provider add acme") | GPT`},
+		"a new key since": {turns{badKey}, configure(settings.Provider{Key: "new"}, settings.Model{}), true,
+			"acme: 2 models; not tried again since the last request failed, at 11:55: bad key"},
+		"an unrelated change since":                 {turns{badKey}, configure(settings.Provider{DailyBudget: 9, Include: []string{"n"}}, settings.Model{Window: 9}), false, "bad key"},
+		"a budget with room":                        {turns{paid(730, 3), paid(700, 1), paid(5, 3)}, budget(5), true, "acme: 2 models; $4.00 of $5.00 today |"},
+		"a spent budget":                            {turns{paid(700, 6)}, budget(5), false, "acme: daily budget spent: $6.00 of $5.00 today; no fallback is set, so its requests are refused (wait until midnight"},
+		"a budget spent exactly":                    {turns{paid(700, 5)}, budget(5), false, "$5.00 of $5.00 today"},
+		"a budget spent before many other requests": {append(turns{paid(700, 6)}, slices.Repeat(turns{served("openai", 1)}, 9000)...), budget(5), false, "$6.00 of $5.00"},
+		"a spent budget, with a fallback":           {turns{paid(700, 6)}, budget(5, "acme/n", "spare/m"), false, "today; spare/m answers in place of acme/m"},
+		"a fallback under the same budget":          {turns{paid(700, 6)}, budget(5, "acme/n"), false, "the fallback of acme/m (acme/n) does not work either"},
+		"a raised budget":                           {turns{paid(700, 6), failed("acme", 2, turn.CauseBudget)}, budget(7), true, "acme: 2 models; $6.00 of $7.00 today |"},
+		"yesterday's budget":                        {turns{paid(740, 6), failed("acme", 730, turn.CauseBudget)}, budget(5), true, "$0.00 of $5.00 today"},
+		"no cache hits": {turns{hit, missed, missed, missed}, nil, true,
+			"acme/m reported no cache hits on 3 requests whose prompt prefix was unchanged: 30,000 tokens were read again, which cost about $0.27 more"},
+		"one cache miss":           {turns{hit, missed}, nil, true, "acme: 2 models |"},
+		"a cache that works again": {turns{missed, missed, hit}, nil, true, "acme: 2 models |"},
 		"served again":             {turns{failed("acme", 5, turn.CauseBadKey), served("acme", 4)}, nil, true, "acme: 2 models |"},
 		"served since it was down": {turns{served("acme", 1)}, down, true, "acme: 2 models |"},
-		"down since it served":     {turns{served("acme", 20)}, down, false, "acme: connection refused (put that right"},
+		"down since it served":     {turns{served("acme", 20)}, down, false, "acme: connection refused (fix that"},
 		"listed since unreachable": {turns{failed("acme", 20, turn.CauseUnreachable)}, nil, true, "not tried again"},
-		"unreachable since listed": {turns{failed("acme", 2, turn.CauseUnreachable)}, nil, false, "acme: the last turn failed, at 11:58: unreachable"},
+		"unreachable since listed": {turns{failed("acme", 2, turn.CauseUnreachable)}, nil, false, "acme: the last request failed, at 11:58: unreachable"},
 		"cut off long ago":         {turns{failed("acme", 200, turn.CauseCutOff)}, nil, true, "not tried again"},
-		"yesterday's budget":       {turns{failed("acme", 730, turn.CauseBudget)}, nil, true, "not tried again"},
-		"today's budget":           {turns{failed("acme", 700, turn.CauseBudget)}, nil, false, "daily budget spent"},
 		"one thread's overflow":    {turns{failed("acme", 2, turn.CauseOverflow)}, nil, true, "acme: 2 models |"},
 		"a cancelled turn proves nothing": {turns{failed("acme", 3, turn.CauseSilent), with(served("acme", 2), func(r *journal.Record) { r.Outcome = journal.Cancelled })},
 			nil, false, "no answer in time"},
 		"a fallback hides nothing": {turns{with(served("other", 2), func(r *journal.Record) {
 			r.Attempts = []journal.Attempt{{Model: "acme/m", Provider: "acme", Cause: turn.CauseNoCredit, Status: 402}}
-		})}, nil, false, "acme: the last turn failed, at 11:58: no credit (HTTP 402)"},
+		})}, nil, false, "acme: the last request failed, at 11:58: no credit (HTTP 402)"},
 		"config.toml points elsewhere": {nil, func(e *Evidence) { e.Config = configtoml.State{} }, false, "config.toml does not point at the adapter"},
 		"GPT's login":                  {turns{failed("openai", 2, turn.CauseNotSignedIn)}, nil, false, `not signed in (run "codex login"`},
 		"quota left": {nil, func(e *Evidence) {
@@ -84,9 +114,9 @@ func TestJudge(t *testing.T) {
 			e.Adapter.Providers[0] = provider.Health{Name: "acme", Error: "choose some", NeedsChoice: true}
 		}, false, "acme: answers, but has no model in the picker yet (choose some)"},
 		"quota spent, with a fallback": {turns{refusedForQuota}, fallBackTo("gone/m", "acme/m"), true,
-			"GPT: quota spent until 13:30; acme/m takes its turns meanwhile (Codex Desktop may lock"},
+			"GPT: quota spent until 13:30; acme/m answers in its place (Codex Desktop may lock"},
 		"quota reset":           {turns{refusedForQuota}, func(e *Evidence) { e.Now = ago(-91) }, true, "GPT: the quota was reset at 13:30"},
-		"served since refusing": {turns{refusedForQuota, served("openai", 1)}, nil, true, "GPT: served the last turn at 11:59"},
+		"served since refusing": {turns{refusedForQuota, served("openai", 1)}, nil, true, "GPT: served the last request at 11:59"},
 	} {
 		e := Evidence{Home: settings.Home(t.TempDir()), Now: now, Config: configtoml.State{Present: true, Current: true},
 			Adapter: control.Status{Providers: []provider.Health{{Name: "acme", Models: 2, Checked: ago(10)}}}}
@@ -103,6 +133,9 @@ func TestJudge(t *testing.T) {
 			got += p.Title + ": " + p.State
 			if p.Fix != "" {
 				got += " (" + p.Fix + ")"
+			}
+			for _, warning := range p.Warnings {
+				got += " " + warning.Text
 			}
 			got += " | "
 		}

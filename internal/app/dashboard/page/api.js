@@ -13,7 +13,7 @@ export class NoAnswer extends Error {}
 /** Moves the token out of the address bar at once, so that it is in no screenshot or bookmark. */
 export function takeToken() {
   if (location.hash) sessionStorage.token = location.hash.slice(1);
-  history.replaceState(null, "", location.pathname + location.search);
+  history.replaceState(history.state, "", location.pathname + location.search);
 }
 
 /** @type {(path: string, query: Record<string, string>) => Promise<unknown>} */

@@ -26,8 +26,8 @@ const charts = [{
   id: "costs",
   parts: (period) => [["fresh", period.cost ?? 0]],
   peak: (period) => period.text.cost,
-  detail: (period) => `${period.text.cost} for ${many(period.turns, "turn")}`,
-  empty: (total) => (total.unpriced_turns ? "No price is known for these turns." : "Nothing was paid for by the token."),
+  detail: (period) => `${period.text.cost} for ${many(period.turns, "request")}`,
+  empty: (total) => (total.unpriced_turns ? "No price is known for these requests." : "None of these requests was charged by the token."),
 }, {
   id: "tokens",
   parts: (period) => [["cached", period.cached_tokens], ["fresh", period.input_tokens - period.cached_tokens], ["output", period.output_tokens]],
@@ -38,15 +38,15 @@ const charts = [{
   id: "waits",
   parts: (period) => [["wait", period.median_ms]],
   peak: (period) => period.median,
-  detail: (period) => `${period.median} over ${many(period.turns, "turn")}`,
-  empty: () => "No turn got as far as a token.",
+  detail: (period) => `${period.median} over ${many(period.turns, "request")}`,
+  empty: () => "No request produced a token.",
 }];
 
 /** @type {(chart: Chart, state: State) => void} */
 function drawChart({ id, parts, peak, detail, empty }, { timeline, step, total }) {
   const heights = timeline.map((period) => parts(period).reduce((sum, [, amount]) => sum + amount, 0));
   const most = Math.max(...heights);
-  if (most <= 0) return draw(id, element("p.empty", {}, total.turns ? empty(total) : "No turn to show."));
+  if (most <= 0) return draw(id, element("p.empty", {}, total.turns ? empty(total) : "No request to show."));
 
   const highest = timeline[heights.indexOf(most)];
   const summary = `Highest ${step}: ${peak(highest)}, ${highest.name}`;
@@ -62,13 +62,14 @@ function drawChart({ id, parts, peak, detail, empty }, { timeline, step, total }
 export function drawTotals(state) {
   const { total } = state;
   const leftOut = [
-    total.unpriced_turns && `${many(total.unpriced_turns, "turn")} of unknown price`,
-    total.plan_turns && `${many(total.plan_turns, "turn")} on your plan`,
+    total.unpriced_turns && `${many(total.unpriced_turns, "request")} of unknown price`,
+    total.plan_turns && `${many(total.plan_turns, "request")} on your plan`,
   ].filter(Boolean).join(", ");
+  const costNotes = [leftOut && total.cost ? `and ${leftOut}` : leftOut, total.no_cache_price && "may be too high: a cache price is missing"];
   const hasTokens = total.input_tokens + total.output_tokens > 0;
   draw("figures", ...[
-    ["Cost", total.text.cost, leftOut && total.cost ? `and ${leftOut}` : leftOut],
-    ["Turns", total.text.turns, `${total.failed.toLocaleString("en")} failed${total.gave_way ? `, ${total.gave_way.toLocaleString("en")} fell back` : ""}`],
+    ["Cost", total.text.cost, costNotes.filter(Boolean).join("; ")],
+    ["Requests", total.text.turns, `${total.failed.toLocaleString("en")} failed${total.gave_way ? `, ${total.gave_way.toLocaleString("en")} fell back` : ""}`],
     ["Tokens in", hasTokens ? roughly(total, total.input_tokens) : "-", total.text.cached === "-" ? "" : `${total.text.cached} from the cache`],
     ["Tokens out", hasTokens ? roughly(total, total.output_tokens) : "-", ""],
   ].map(([label, value, note]) => element("div", {}, element("dt", {}, label), element("dd.figure", {}, value), element("dd.note", {}, note))));

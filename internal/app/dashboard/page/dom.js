@@ -32,13 +32,19 @@ function setAttribute(node, name, value) {
 }
 
 /**
- * A name that loses its beginning when there is no room, because models' and threads' ids differ at their ends.
+ * Text that loses its beginning when there is no room, because threads' ids differ at their ends.
  * @type {(text: string) => HTMLElement}
  */
 export const keepEnd = (text) => element("span.keep-end", { title: text }, element("bdi", { dir: "ltr" }, text));
 
+/**
+ * A model's id, which wraps and is never clipped, because two ids may differ in any part.
+ * @type {(text: string) => HTMLElement}
+ */
+export const wholeName = (text) => element("span.whole-name", {}, text);
+
 /** @type {(text: string, tags: string[]) => HTMLElement} */
-export const named = (text, tags) => element("span.name", {}, keepEnd(text), ...tags.map((tag) => element("span.tag", {}, tag)));
+export const named = (text, tags) => element("span.name", {}, wholeName(text), ...tags.map((tag) => element("span.tag", {}, tag)));
 
 /**
  * Sets the quoted commands in a piece of advice apart.
@@ -53,22 +59,33 @@ let polling = false;
  * @type {(drawing: () => void) => void}
  */
 export function unobtrusively(drawing) {
+  const focused = document.querySelector(":focus-visible");
+  const wasInView = focused && isInView(focused);
   polling = true;
   try {
     drawing();
   } finally {
     polling = false;
   }
+  if (wasInView) focused.scrollIntoView({ block: "nearest" }); // new rows may have pushed it out of view
+}
+
+/** @type {(node: Element) => boolean} */
+function isInView(node) {
+  const [box] = node.getClientRects();
+  return Boolean(box) && node.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2));
 }
 
 /**
  * Makes a part of the page show these children. It changes only what differs, so focus, scrolling and tooltips stay.
+ * A poll leaves a part alone while text in it is selected, unless the part is marked data-urgent.
  * @type {(id: string, ...children: Child[]) => void}
  */
 export function draw(id, ...children) {
   const part = byId(id);
   const selection = getSelection();
-  if (polling && selection && !selection.isCollapsed && selection.containsNode(part, true)) return;
+  const isSelected = selection && !selection.isCollapsed && selection.containsNode(part, true);
+  if (polling && isSelected && !("urgent" in part.dataset)) return;
   reconcile(part, nodes(children));
 }
 

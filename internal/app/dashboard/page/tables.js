@@ -1,8 +1,8 @@
 // @ts-check
-// Draws the tables of models, turns and threads, and the explanation of one turn.
+// Draws the tables of models, requests and threads, and the explanation of one request.
 
 import { many } from "./charts.js";
-import { advice, draw, element, keepEnd, named } from "./dom.js";
+import { advice, draw, element, keepEnd, named, wholeName } from "./dom.js";
 import { view } from "./view.js";
 
 /** @typedef {import("./dom.js").Child} Child */
@@ -38,18 +38,18 @@ const sortable = ({ title, kind }, order, action) =>
 
 /** @type {(state: State) => HTMLElement} */
 function nothing(state) {
-  if (!state.known_models) return element("p.empty", {}, "No turns yet. Ask Codex something, and it appears here.");
-  if (state.total.turns) return element("p.empty", {}, "Only daily totals remain of these turns.");
+  if (!state.known_models) return element("p.empty", {}, "No requests yet. Ask Codex something, and it appears here.");
+  if (state.total.turns) return element("p.empty", {}, "Only daily totals remain of these requests.");
   if (view.range !== "all" || view.period) {
-    return element("p.empty", {}, "No turn matches in this range. ", element("button.link", { "data-range": "all" }, "Look in all days"));
+    return element("p.empty", {}, "No request matches in this range. ", element("button.link", { "data-range": "all" }, "Look in all days"));
   }
-  return element("p.empty", {}, "No turn matches. ", element("button.link", { "data-clear": "all" }, "Show all turns"));
+  return element("p.empty", {}, "No request matches. ", element("button.link", { "data-clear": "all" }, "Show all requests"));
 }
 
 /** @type {(Column<Model> & {value: (model: Model) => number | string})[]} */
 const modelColumns = [
-  { title: "Model", kind: "main", value: (m) => m.model, cell: (m) => element("button.name", { "data-model": m.model }, keepEnd(m.model)) },
-  { title: "Turns", kind: "number", value: (m) => m.turns, cell: (m) => m.text.turns },
+  { title: "Model", kind: "main", value: (m) => m.model, cell: (m) => element("button.name", { "data-model": m.model }, wholeName(m.model)) },
+  { title: "Requests", kind: "number", value: (m) => m.turns, cell: (m) => m.text.turns },
   { title: "Failed", kind: "number", value: (m) => m.failed + (m.gave_way ?? 0), cell: (m) => m.text.failed },
   { title: "Input", kind: "number", value: (m) => m.input_tokens, cell: (m) => m.text.input },
   { title: "Cached", kind: "number", value: (m) => m.cached_tokens / (m.input_tokens || 1), cell: (m) => m.text.cached },
@@ -105,17 +105,17 @@ export function drawTurns(state, explained) {
 
 /** @type {Column<Thread>[]} */
 const threadColumns = [
-  { title: "Last turn", kind: "time", cell: (thread) => thread.last },
+  { title: "Last request", kind: "time", cell: (thread) => thread.last },
   { title: "Thread", kind: "id", cell: (thread) => element("button.name", { "data-thread": thread.id }, keepEnd(thread.id)) },
-  { title: "Models", kind: "main", cell: (thread) => element("span.names", {}, ...thread.models.map(keepEnd)) },
-  { title: "Turns", kind: "number", cell: (thread) => thread.text.turns },
+  { title: "Models", kind: "main", cell: (thread) => element("span.names", {}, ...thread.models.map(wholeName)) },
+  { title: "Requests", kind: "number", cell: (thread) => thread.text.turns },
   { title: "Input", kind: "number.wide", cell: (thread) => thread.text.input },
   { title: "Output", kind: "number.wide", cell: (thread) => thread.text.output },
   { title: "Cost", kind: "number", cell: (thread) => thread.text.cost },
 ];
 
 /** @type {Record<string, string>} */
-const threadOrders = { "Last turn": "", Cost: "cost" };
+const threadOrders = { "Last request": "", Cost: "cost" };
 
 /** @type {(state: State) => void} */
 export function drawThreads(state) {
@@ -125,8 +125,8 @@ export function drawThreads(state) {
       const order = threadOrders[column.title];
       return order === undefined ? undefined : sortable(column, order === view.threads && "descending", { "data-threads": order });
     })
-    : element("p.empty", {}, "No thread has a turn here."));
-  const which = view.threads ? "dearest" : "latest";
+    : element("p.empty", {}, "No thread has a request here."));
+  const which = view.threads ? "most expensive" : "latest";
   draw("thread-count", threads.length < state.all_threads && `the ${which} ${threads.length} of ${many(state.all_threads, "thread")}; search or narrow the range for others`);
 }
 

@@ -9,28 +9,35 @@ const defaults = {
   range: "today",
   period: "", since: "", until: "", // one bar of a chart, in place of the range
   model: "", outcome: "", thread: "", search: "",
-  from: "", // the first turn of the page; empty follows the newest
-  turn: "", // the turn that is explained; empty follows the page's first
+  from: "", // the first request of the page; empty follows the newest
+  turn: "", // the request that is explained; empty follows the page's first
   sort: "", ascending: "", // of the models; empty is the order of "codex-adapter usage"
   threads: "",
 };
 
 /** @typedef {Partial<typeof defaults>} Change */
 
-/** @type {typeof defaults} */
-export const view = { ...defaults, ...Object.fromEntries(new URLSearchParams(location.search)) };
+/** @typedef {typeof defaults} View */
+
+/** @type {() => View} */
+export const viewInAddress = () => ({ ...defaults, ...Object.fromEntries(new URLSearchParams(location.search)) });
+
+export const view = viewInAddress();
 
 /** @type {Record<string, {since?: string, until?: string}>} */
-const ranges = { today: { since: "today" }, yesterday: { since: "yesterday", until: "today" }, "7d": { since: "7d" }, all: {} };
+const ranges = { today: { since: "today" }, yesterday: { since: "yesterday", until: "today" }, week: { since: "week" }, all: {} };
 
-/** @type {(change: Change) => void} */
+/**
+ * Changes the view within the current entry of the browser's history.
+ * @type {(change: Change) => void}
+ */
 export function change(change) {
   Object.assign(view, change);
   const chosen = Object.entries(defaults).flatMap(([name, usual]) => {
     const value = view[/** @type {keyof Change} */ (name)];
     return value === usual ? [] : [[name, value]];
   });
-  history.replaceState(null, "", chosen.length ? `?${new URLSearchParams(chosen)}` : location.pathname);
+  history.replaceState(history.state, "", chosen.length ? `?${new URLSearchParams(chosen)}` : location.pathname);
 }
 
 /** @type {() => Record<string, string>} */
@@ -40,10 +47,21 @@ export function query() {
 }
 
 /**
- * A menu cannot clip its entries at their beginning, as the rest of the page does.
- * @type {(id: string) => string}
+ * Makes the fields and menus show the view. A poll skips the one that has the focus, which the user may be editing.
+ * @type {(skipped?: Element | null) => void}
  */
-const shortened = (id) => (id.length > 36 ? `…${id.slice(-35)}` : id);
+export function fillControls(skipped) {
+  for (const name of /** @type {const} */ (["model", "outcome", "search"])) {
+    const control = /** @type {HTMLInputElement} */ (byId(name));
+    if (control !== skipped) control.value = view[name];
+  }
+}
+
+/** @type {(enabled: boolean) => void} */
+export function enableFilters(enabled) {
+  for (const control of /** @type {HTMLFormElement} */ (byId("filters")).elements) control.toggleAttribute("disabled", !enabled);
+  document.body.classList.toggle("disconnected", !enabled);
+}
 
 /** @type {(state: State) => void} */
 export function drawFilters(state) {
@@ -52,11 +70,8 @@ export function drawFilters(state) {
   }
   const models = [...new Set([...(state.known_models ?? []), view.model])].filter(Boolean);
   draw("model", element("option", { value: "" }, "All models"),
-    ...models.map((id) => element("option", { value: id, title: id, "data-key": id }, shortened(id))));
-  for (const name of /** @type {const} */ (["model", "outcome", "search"])) {
-    const control = /** @type {HTMLInputElement} */ (byId(name));
-    if (control !== document.activeElement) control.value = view[name];
-  }
+    ...models.map((id) => element("option", { value: id, "data-key": id }, id)));
+  fillControls(document.activeElement);
 
   /** @type {(name: "period" | "thread", label: string) => HTMLElement | false} */
   const chip = (name, label) => view[name] !== "" &&
