@@ -24,22 +24,22 @@ type language struct {
 
 var languageTable = []language{
 	{ // English
-		steps: `add|adjust|analy[sz]|appl[yi]|begin|build|chang|check|clean|commit|compar|compil|confirm|continu|convert|correct|creat|debug|delet|dig|do|` +
+		steps: `add|adjust|analy[sz]|append|appl[yi]|begin|build|chang|check|clean|commit|compar|compil|confirm|continu|convert|correct|creat|debug|delet|dig|do|` +
 			`download|edit|examin|execut|explor|extract|fetch|find|fix|gather|generat|get|grep|implement|insert|inspect|install|investigat|list|load|locat|look|` +
-			`mak|mark|modify|mov|open|patch|proceed|pull|push|query|read|refactor|remov|renam|replac|reproduc|resolv|restor|revert|review|run|sav|scan|search|` +
-			`set|simplify|split|stag|start|tak|test|trac|try|updat|validat|verify|view|wir|writ`,
-		fillers: `(?:ok|okay|alright|good|great|so|and|but|now|next|first|then|also|just|\w+ly|go ahead and),? |re-?|double-`,
+			`mak|mark|modify|mov|open|patch|perform|proceed|pull|push|query|read|refactor|remov|renam|replac|reproduc|resolv|restor|revert|review|run|sav|scan|search|` +
+			`set|simplify|split|stag|start|switch|tak|test|trac|try|updat|validat|verify|view|wir|writ`,
+		fillers: `(?:ok|okay|alright|good|great|so|and|but|now|next|first|then|after that|also|just|\w+ly|go ahead and),? |re-?|double-`,
 		acts: []string{
 			`let me \w`,
-			`(?:let's|now,? (?:i'll|i will|i need to|we need to)) FILL(?:STEP(?:e|n?ing)?|see)\b`,
-			`(?:i'm|i am) FILLSTEP[gnt]?ing\b`,
+			`(?:let's|now,? (?:i'll|i will|(?:i|we) (?:also )?need to)) FILL(?:STEP(?:e|n?ing)?|see)\b`,
+			`(?:i'm|i am) FILL(?:STEP[gnt]?ing|[\w-]+ing (?:the|an?|it|its|this|that|these|those|them))\b`,
 			`now,? (?:STEPe?:$|(?:add|update|fix|remove|delete|implement|write|verify|check) [^,]*$)`,
 			`now,? STEP[gnt]?ing (?:the \S+\.?|[^,]*[^,.!])$`,
 			`STEP[gnt]?ing (?:(?:the|a|it|this|that|them|all) (?:\S+ ){0,4}now\.?|.*(?:\.\.\.|…))$`,
 		},
 		intends: []string{`(?:i'll|i will|(?:i'm|i am)(?: now)? going to|i need to) FILL(?:STEPe?|use .+ to)\b`},
 		settled: `: \S|\bnothing\b|let's see(?: how it goes)?\.?$|\b(?:get started|move on|forward to)\b|^looking (?:good|great|fine)|^now,? \w+ing .*\b(?:is|are|takes|works|fails)\b|` +
-			`let me (?:explain|clarify|summari[sz]e|recap|wait|be|say|put it)\b|\bi'm (?:getting|finding|making|taking)\b|^now,? \w+ your\b`,
+			`let me (?:explain|clarify|summari[sz]e|recap|wait|be|say|put it)\b|\b(?:i'm|i am) (?:\w+ )?(?:getting|finding|seeing|hitting|missing|leaving|keeping|skipping|assuming|guessing|treating|using|calling|noting|flagging|suggesting|recommending|stopping here)\b|^now,? \w+ your\b`,
 		waits: `\b(?:please|let me know|tell me|(?:if|once|when|after|unless|until|whenever|should|do|would|can|could|from) you|you (?:can|may)|` +
 			`your (?:approval|go-ahead|confirmation|answer|reply|choice)|if (?:needed|wanted|asked)|approved|confirmed\.|say the word|` +
 			`next time|in (?:the )?future|from now on|going forward|tomorrow|later)\b|(?:^|[.!] )(?:paste|send|share|reply|choose|pick) `,

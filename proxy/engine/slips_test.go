@@ -20,7 +20,7 @@ func TestWhatAnnouncesAStep(t *testing.T) {
 			"I'll take a closer look at the handler.", "Let me carefully read the file.", "Let me dig into the parser.", "Let me check `a?.b` in the file.",
 			"I'll run the tests now. Please wait.", "I'm now going to edit main.go.", "好的，我来看一下这个文件。", "找到问题了，让我修复它。",
 			"好的我去执行", "Now verify:", "讓我讀取設定檔。", "測試通過。接下來更新文件～", "编译失败了，我这就修改 `main.go`。", "让我看看是否还有别的调用。", "我将创建这个文件，请稍等。",
-			"The linter objects, so I’m renaming the variable.", "Let me compare the two - one of them drops the field.", "Now remove the old helper.",
+			"The linter objects, so I’m renaming the variable.", "Let me compare the two - one of them drops the field.", "Now remove the old helper.", "I'm narrowing the patch to one hunk.",
 			"Let me read the plan first.", "Only 3 ms? Let me measure again:", "次に、テストを実行します。", "이제 파일을 수정하겠습니다.", "Ahora voy a revisar el archivo.",
 		},
 		false: {
@@ -39,7 +39,7 @@ func TestWhatAnnouncesAStep(t *testing.T) {
 			"Signature: def f(a, b):", "变量名：", "我现在已经修改了文件。", "Looking good...", "It is fine. Let's move on.", "I'll change nothing.", "Let me check: 17 * 3 = 51.", "Let me list them: a, b and c.",
 			"Thanks! I'll look into it if it happens again.", "I will review any further changes.", "I'll update you.", "Which do you prefer:", "It works. Let's see.",
 			"現在執行正常。", "现在运行 `make` 即可。", "要我现在修改吗？", "如果需要，我来修改。", "下次我会先运行测试。", "我来总结一下：共有三处。", "现在用户列表按名字排序。", "现在查询速度快了。",
-			"Let me wait for the reviewers.", "I'll update the page once the job ends.", "Now update your config.", "I'm getting the same result.", "I'm leaving the rest alone.", "Let me summarize.", "Want both? Just let me know.",
+			"Let me wait for the reviewers.", "I'll update the page once the job ends.", "I'm seeing the same error.", "I'm assuming that it is UTC.", "Now update your config.", "I'm getting the same result.", "I'm leaving the rest alone.", "Let me summarize.", "Want both? Just let me know.",
 			"この関数はファイルを作成します。", "必要なら、次にテストを実行します。", "파일을 수정했습니다.", "Si quieres, voy a revisar el resto.",
 		},
 	} {
