@@ -70,6 +70,9 @@ func lookupKindOf(name string) lookupKind {
 	if !isSafe(name, maxNameSize) { // providers get the name back with the history
 		return 0
 	}
+	if slices.Contains(editorAliases, fold(name)) { // its edits have been taken already, which leaves "view"
+		return readsFile
+	}
 	return lookupTools[fold(name)]
 }
 
@@ -193,6 +196,16 @@ func readLookup(kind lookupKind, arguments string) (lookup, error) {
 func (l *lookup) readRange(a *lookupArguments) {
 	if l.path == "" {
 		a.fail(`its argument "path" is missing`)
+	}
+	if a.unread["command"].Str == "view" {
+		a.take("command")
+	}
+	if lines := a.unread["viewrange"].Array(); len(lines) == 2 {
+		delete(a.unread, "viewrange")
+		a.unread["startline"] = lines[0]
+		if lines[1].Int() != -1 { // which stands for the end of the file
+			a.unread["endline"] = lines[1]
+		}
 	}
 	l.skip = max(a.count("offset", "startline", "linestart", "lineoffset", "startlineoneindexed")-1, 0)
 	l.limit = a.count("limit", "nlines", "numlines", "maxlines")

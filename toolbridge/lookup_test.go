@@ -17,10 +17,12 @@ func inShell(shell string) string {
 	return user("<environment_context><cwd>/work</cwd><shell>" + shell + "</shell></environment_context>")
 }
 
-func TestLookupsThatAreNotCommands(t *testing.T) {
+func TestWhatALookupBecomes(t *testing.T) {
 	for _, c := range []struct{ shell, name, arguments, want string }{
 		{"bash", "functions.Read", `{"file_path":"a.go","offset":"3","limit":2.0}`, `exec_command{"cmd":"sed -n '3,4p' a.go"}`},
 		{"zsh", "read_file", `{"path":"~/a b"}`, `exec_command{"cmd":"cat ~/'a b'"}`},
+		{"sh", "str_replace_editor", `{"command":"view","path":"a","view_range":[2,-1]}`, `exec_command{"cmd":"sed -n '2,$p' a"}`},
+		{"sh", "str_replace_editor", `{"command":"undo_edit","path":"a"}`, `tool_search{"query":"str_replace_editor","limit":4}`},
 		{"bash", "Read", `{"file_path":"a.PNG"}`, `view_image{"path":"a.PNG"}`},
 		{"bash", "Read", `{"file_path":"a","offset":-5}`, slipArgumentsWrong},
 		{"bash", "Read", `{"file_path":"a","path":"b"}`, slipArgumentsWrong},
@@ -51,6 +53,9 @@ func TestARealToolKeepsItsNameFromLookups(t *testing.T) {
 // lookupCase is a call, and the lines that it prints in any order, without the workspace's path.
 type lookupCase struct{ name, arguments, want string }
 
+// anyOutput is wanted of a call that some programs refuse, each in its own words.
+const anyOutput = "(any)"
+
 var hostileTexts = []string{"it's", `say "hi"`, "$(touch pwned)", "`touch pwned`", "'; touch pwned; '", "’; touch pwned; ‘", "-n", "--help", "-", "!", "(a",
 	"two\nlines", "naïve 文件", "[id]", "a*b", "$HOME", "a+b{2}|c", "@a,b"}
 
@@ -79,6 +84,7 @@ func lookupWorkspace(t *testing.T) (string, []lookupCase) {
 		{"Grep", `{"pattern":"(?i)^(?:two|six)\\s+?[\\d\\-]\\d\\b","path":"src"}`, "src/a.go:2:Two 22"},
 		{"Grep", `{"pattern":"o","path":"src/a.go","glob":"*.go","offset":1,"head_limit":1}`, "src/a.go:2:Two 22"},
 		{"Grep", `{"pattern":"three","path":"src/a.go","-A":1}`, "src/a.go:3:three\nsrc/a.go:4:four"},
+		{"Grep", `{"pattern":"x\n'\ntouch pwned\n","path":"src"}`, anyOutput},
 		{"Grep", `{"pattern":"absent","path":"src"}`, ""},
 	}
 	for _, text := range hostileTexts {
@@ -134,6 +140,7 @@ func TestLookupsRunInRealShells(t *testing.T) {
 		extra []string
 	}{"bash": {"bash", nil}, "sh": {"sh", nil}, "zsh": {"zsh", nil}, "bash with ripgrep": {"bash", []string{"rg"}}, "PowerShell": {"pwsh", nil}} {
 		t.Run(name, func(t *testing.T) {
+			// The PATH decides whether ripgrep is found. PowerShell's launcher may be a script that needs dirname.
 			programs := pathWith(t, append(c.extra, c.shell, "cat", "sed", "ls", "find", "grep", "touch", "dirname")...)
 			root, cases := lookupWorkspace(t)
 			_, box := flatten(t, testOptions, list(shellTool), inShell(c.shell))
@@ -155,7 +162,7 @@ func TestLookupsRunInRealShells(t *testing.T) {
 				t.Fatalf("%v: %s", err, printed)
 			}
 			for i, one := range cases {
-				if !slices.Equal(comparableLines(results[i], root), comparableLines(one.want, root)) {
+				if one.want != anyOutput && !slices.Equal(comparableLines(results[i], root), comparableLines(one.want, root)) {
 					t.Errorf("%s %s printed %q, want %q", one.name, one.arguments, results[i], one.want)
 				}
 			}
