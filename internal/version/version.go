@@ -7,7 +7,7 @@ import (
 )
 
 // Adapter is this program's version. A release build sets it with the linker's -X flag.
-var Adapter = "0.3.0"
+var Adapter = "0.4.0"
 
 // The range of Codex releases that the journeys pass on. The tests fetch NewestCodex.
 // Before OldestCodex, Codex drops the encrypted_content of calls, which holds search evidence and providers' signatures.
