@@ -1,5 +1,5 @@
 // Package faults breaks everything around the adapter, and checks what Codex and the user are left with.
-// docs/reliability.md describes the suite and holds its figures.
+// docs/contributing/testing.md describes the suite and holds its figures.
 package faults
 
 import (
