@@ -165,7 +165,7 @@ func (b *Tab) InEveryLayout(name string) {
 			b.Call("Emulation.setEmulatedMedia", `{"features":[{"name":"prefers-color-scheme","value":%q}]}`, theme)
 			b.Resize(width)
 			b.Await(`getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] ` + brightness)
-			b.SavePicture(fmt.Sprintf("%s-%s-%d.png", name, theme, width))
+			b.savePicture(fmt.Sprintf("%s-%s-%d.png", name, theme, width))
 			b.Await(fmt.Sprintf(`document.documentElement.scrollWidth === %d`, width))
 			b.Await(`[...document.querySelectorAll("section > *")].every((e) => getComputedStyle(e).overflowX !== "auto" || e.scrollWidth <= e.clientWidth)`)
 			if faint := b.Eval(faintText).Raw; faint != "[]" {
@@ -175,8 +175,7 @@ func (b *Tab) InEveryLayout(name string) {
 	}
 }
 
-// SavePicture saves a picture of the whole page, if Screenshots is set.
-func (b *Tab) SavePicture(name string) {
+func (b *Tab) savePicture(name string) {
 	if *Screenshots == "" {
 		return
 	}

@@ -41,7 +41,7 @@ export const keepEnd = (text) => element("span.keep-end", { title: text }, eleme
  * A model's id, which wraps and is never clipped, because two ids may differ in any part.
  * @type {(text: string) => HTMLElement}
  */
-export const wholeName = (text) => element("span.whole-name", {}, text);
+export const wholeName = (text) => element("span.whole-name", {}, ...text.split(/(?<=[/:])/).flatMap((part) => [part, element("wbr", {})]));
 
 /** @type {(text: string, tags: string[]) => HTMLElement} */
 export const named = (text, tags) => element("span.name", {}, wholeName(text), ...tags.map((tag) => element("span.tag", {}, tag)));
