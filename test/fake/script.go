@@ -171,7 +171,9 @@ func (s *Server) answer(ctx context.Context, r *Request, out sink, d dialect) bo
 	no := refuse("the body is not JSON")
 	if json.Valid(r.Body) {
 		r.Model = r.Get("model").Str
-		no = d.read(r)
+		if no = d.read(r); s.lenient.Load() {
+			no = nil
+		}
 	}
 	if no == nil && !r.Get("stream").Bool() {
 		no = refuse("this fake only streams")

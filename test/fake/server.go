@@ -53,6 +53,7 @@ type Server struct {
 	sealed    map[string]string // what each opaque value that this server issued stands for
 	models    []Model
 	key       string
+	lenient   atomic.Bool
 }
 
 func newServer(t testing.TB, name string, models ...Model) *Server {
@@ -118,12 +119,19 @@ func (s *Server) ExpectRefusal(part string) {
 	s.locked(func() { s.expected = append(s.expected, part) })
 }
 
+// BeLenient makes the server answer whatever breaks its rules. They are those of the strictest servers of a dialect,
+// which a proxy other than the adapter need not keep to.
+func (s *Server) BeLenient() { s.lenient.Store(true) }
+
 // Requests returns all that has arrived, in order: HTTP requests, upgrades and WebSocket frames.
 func (s *Server) Requests() []*Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.requests)
 }
+
+// Forget drops the record of what has arrived, which a thread of thousands of steps would fill with gigabytes.
+func (s *Server) Forget() { s.locked(func() { s.requests = nil }) }
 
 // Turns returns the requests that asked a model for a reply. A prewarm is not one.
 func (s *Server) Turns() []*Request {
