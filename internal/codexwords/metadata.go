@@ -4,6 +4,7 @@ package codexwords
 const (
 	KeyModel      = "model"
 	KeyThread     = "thread_id"
+	KeyRoot       = "session_id" // the user's thread, also in a request of a sub-agent or a reviewer
 	KeyTurn       = "turn_id"
 	KeyKind       = "request_kind"
 	KeySource     = "thread_source"
@@ -29,6 +30,7 @@ const (
 	SourceSubagent = "subagent"
 	SourceReviewer = "guardian_review" // the model that reviews requests for approval
 	SourceTitle    = "thread_title"
+	SourceSystem   = "system" // a thread that Codex starts for itself, as for a recap
 	SourceMemories = "memory_consolidation"
 )
 

@@ -24,7 +24,9 @@ const (
 	TagPermissions       = "<permissions instructions>"
 	TagImage             = "<image" // a part of its own before an attached image; attributes may follow
 	TagImageEnd          = "</image>"
-	TagPlan              = "<proposed_plan>" // the model writes this one, in plan mode
+	TagReview            = "<user_action>"        // holds the findings of /review
+	TagUserShell         = "<user_shell_command>" // holds a command that the user ran, and its output
+	TagPlan              = "<proposed_plan>"      // the model writes this one, in plan mode
 )
 
 // Passages of Codex's instructions.
@@ -67,6 +69,13 @@ const (
 	TitleFirstPrompt = "User prompt"
 	TitleMessage     = `<message role="`
 	TitleMessageEnd  = "</message>"
+)
+
+// A request for a recap quotes the last messages, each after a label at the start of a line.
+const (
+	RecapUser      = "User: "
+	RecapAssistant = "Assistant: "
+	RecapPending   = "Pending user request: " // a prompt that has no answer
 )
 
 // MemoryRollout comes before the path of the session file that a request of KindMemory sums up.

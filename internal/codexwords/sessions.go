@@ -67,6 +67,9 @@ const (
 	SettingsEffort   = "reasoning_effort"
 )
 
+// EventGoal is the type of a LineEvent that sets or changes the thread's goal.
+const EventGoal = "thread_goal_updated"
+
 // The object Settings repeats the model and its effort at these paths. In older files, the payload of LineTurn does.
 const (
 	ModeModel  = "collaboration_mode.settings.model"

@@ -18,6 +18,7 @@ type Metadata struct {
 	History    string // how Codex opened the thread: new, cold_resume, cold_fork or warm_fork
 	ForkedFrom string // the thread whose history this one began with
 	Parent     string // the thread for which a sub-agent or a reviewer works
+	Root       string // the user's thread, at the top of those that work for one another
 
 	UserCompacts bool // the request is for a compaction that the user asked for
 }
@@ -48,6 +49,8 @@ func ReadMetadata(text string) Metadata {
 			m.ForkedFrom = value.Str
 		case codexwords.KeyParent:
 			m.Parent = value.Str
+		case codexwords.KeyRoot:
+			m.Root = value.Str
 		case codexwords.KeyCompaction:
 			m.UserCompacts = value.Get(codexwords.KeyCompactionTrigger).Str == codexwords.CompactionManual
 		}

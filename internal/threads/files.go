@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"io"
 	"iter"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -61,6 +62,18 @@ func Recent(home settings.Home, n int) []File {
 	}
 	slices.SortStableFunc(files, func(a, b File) int { return changed[b.Path].Compare(changed[a.Path]) })
 	return files[:min(len(files), n)]
+}
+
+// InUse returns the session files of the threads that Codex has open, and the few that it wrote last.
+func InUse(home settings.Home) (files []File) {
+	const lastWritten = 8 // in case Codex keeps no locks
+	locks, _ := os.ReadDir(filepath.Join(string(home), codexwords.LocksFolder))
+	for i, file := range Recent(home, math.MaxInt) {
+		if i < lastWritten || slices.ContainsFunc(locks, func(lock os.DirEntry) bool { return strings.HasPrefix(lock.Name(), file.Thread) }) {
+			files = append(files, file)
+		}
+	}
+	return files
 }
 
 // filesSince leaves out the folders of the days before day, which is like "2026/01/31".

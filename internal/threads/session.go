@@ -119,9 +119,12 @@ func (t *Threads) readLine(s *session, thread string, line []byte) {
 		s.hasTurn, s.onGPT = true, t.native(model)
 		t.readPick(s, model)
 		// When Codex moves a thread from a routed model to the reserve, the adapter has that model answer.
-		if s.picked != "" && !s.foreign && (model != codexwords.ReserveModel || s.routed != s.picked) {
-			s.routed, s.routedAt, s.everRouted = s.picked, gjson.GetBytes(line, "timestamp").Time(), true
-			s.holders = []holder{{thread: thread}}
+		if model != codexwords.ReserveModel || s.routed != s.picked {
+			s.noteText(thread, line)
+		}
+	case codexwords.LineItem:
+		if s.picked != "" && gjson.GetBytes(line, "payload.role").Str == "user" && EntersWithoutTurn(gjson.GetBytes(line, "payload.content.0.text").Str) {
+			s.noteText(thread, line)
 		}
 	case codexwords.LineUsage:
 		// A turn that names GPT proves nothing, since the adapter may have refused or answered it. But the
@@ -130,8 +133,22 @@ func (t *Threads) readLine(s *session, thread string, line []byte) {
 			s.routed, s.picked, s.gptAnswered = "", "", true
 		}
 	case codexwords.LineEvent:
-		t.readEvent(s, line)
+		t.readEvent(s, thread, line)
 	}
+}
+
+// noteText notes that a line adds text to the thread. If the thread is set to a routed model, that makes it routed.
+func (s *session) noteText(thread string, line []byte) {
+	if s.picked != "" && !s.foreign {
+		s.routed, s.routedAt, s.everRouted = s.picked, gjson.GetBytes(line, "timestamp").Time(), true
+		s.holders = []holder{{thread: thread}}
+	}
+}
+
+// EntersWithoutTurn reports whether a message is one that Codex adds to a thread with no request of that thread's:
+// the findings of a review, or a command that the user ran.
+func EntersWithoutTurn(text string) bool {
+	return strings.HasPrefix(text, codexwords.TagReview) || strings.HasPrefix(text, codexwords.TagUserShell)
 }
 
 // readPick notes the model to which a thread is set. The reserve replaces none, because nobody picks it.
@@ -145,12 +162,14 @@ func (t *Threads) readPick(s *session, model string) {
 	}
 }
 
-func (t *Threads) readEvent(s *session, line []byte) {
+func (t *Threads) readEvent(s *session, thread string, line []byte) {
 	switch {
 	case IsSettings(line):
 		settings := gjson.GetBytes(line, "payload."+codexwords.Settings)
 		s.foreign = isForeign(settings.Get(codexwords.SettingsProvider).Str)
 		t.readPick(s, settings.Get(codexwords.SettingsModel).Str)
+	case gjson.GetBytes(line, "payload.type").Str == codexwords.EventGoal:
+		s.noteText(thread, line)
 	case gjson.GetBytes(line, "payload.item.type").Str == codexwords.ItemPlan:
 		s.lastPlan = strings.TrimSpace(gjson.GetBytes(line, "payload.item.text").Str)
 	case !s.prompted || s.onMessage != nil:

@@ -13,6 +13,7 @@ const (
 	workPrewarm                // sent when Codex opens a thread
 	workCompaction             // Codex chooses the model: often the last turn's, even if that turn was refused
 	workReview                 // of a request for approval; it quotes the thread that it works for
+	workRecap                  // it quotes a thread that it does not name
 	workVoice
 	workMemory
 	workKinds // the number of kinds
@@ -67,7 +68,7 @@ func decide(f facts) verdict {
 		return toOpenAI
 	case usersTurn && (f.openSinceStart || f.seenRouted): // only the user can have changed the model
 		return handOver
-	case f.work == workPrewarm || f.work == workCompaction:
+	case f.work == workPrewarm || f.work == workCompaction || f.work == workRecap:
 		return f.ownModelOrRefusal()
 	}
 	return refuse

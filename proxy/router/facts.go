@@ -2,6 +2,7 @@ package router
 
 import (
 	"cmp"
+	"slices"
 
 	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/exchange"
@@ -60,8 +61,14 @@ func (r *Router) gather(q gptRequest) findings {
 	if f.work == workReview {
 		return r.gatherForReview(q, f)
 	}
+	if quoted := recapQuotes(q); len(quoted) > 0 {
+		privacy := r.privacyOfRecap(quoted)
+		f.work, f.private, f.allowed = workRecap, privacy.Routed(), privacy.Allowed
+		f.ownModel, f.hasOwnModel = privacy.Model, r.Catalog.Routed(privacy.Model)
+		return f
+	}
 	open := r.openings.current(q.from, q.meta)
-	if open.gpt != "" && (!f.reserve || open.gpt == q.model && open.routed == "") {
+	if open.gpt != "" && (!f.reserve || open.gpt == q.model && open.routed == "") && !r.gainedRoutedText(q, f.work) {
 		return f // the later requests of a GPT thread need no look at the disk or the history
 	}
 
@@ -89,6 +96,17 @@ func (r *Router) gather(q gptRequest) findings {
 	f.ownModel, f.hasOwnModel = privacy.Model, r.Catalog.Routed(privacy.Model)
 	f.saidUseGPT = f.private && endsInUseGPT(q.body, q.meta.Turn)
 	return f
+}
+
+// gainedRoutedText reports whether a thread that was last seen as GPT's has since had a review, a command or a goal on
+// a routed model. None of these is a request of the thread's, and Codex would have GPT compact them. A turn need not
+// ask, because only the user can have set the thread to GPT again.
+func (r *Router) gainedRoutedText(q gptRequest, work work) bool {
+	if work != workCompaction {
+		return false
+	}
+	privacy := r.threads.Privacy(q.meta.Thread, "")
+	return privacy.Routed() && !privacy.Secondhand
 }
 
 // privacyOf finds whose history a request holds. The disk decides. Where it knows nothing of the thread itself, the
@@ -126,13 +144,19 @@ func (r *Router) privacyOfPlan(prompt string) threads.Privacy {
 	return privacy
 }
 
-// gatherForReview finds the facts about an approval review, which quotes the thread that it works for. Codex takes
-// the reviewer from the catalog entry of the model that it believes that thread has, which may be the reserve.
+// gatherForReview finds the facts about an approval review, which quotes the thread that it works for. If that is a
+// sub-agent, it quotes the user's thread too. Codex takes the reviewer from the catalog entry of the model that it
+// believes the first of these has, which may be the reserve.
 func (r *Router) gatherForReview(q gptRequest, f findings) findings {
-	f.ownModel, f.private = r.routedNow(q.meta.Parent)
-	if !f.private && r.openings.last(q.meta.Parent).gpt == "" {
-		parent := r.threads.Privacy(q.meta.Parent, "")
-		f.ownModel, f.private = parent.Model, parent.Routed()
+	for _, thread := range slices.Compact([]string{q.meta.Parent, cmp.Or(q.meta.Root, q.meta.Parent)}) {
+		f.ownModel, f.private = r.routedNow(thread)
+		if !f.private && r.openings.last(thread).gpt == "" {
+			privacy := r.threads.Privacy(thread, "")
+			f.ownModel, f.private = privacy.Model, privacy.Routed()
+		}
+		if f.private {
+			break
+		}
 	}
 	for _, route := range r.Catalog.Routes() {
 		if route.ID == f.ownModel {

@@ -33,17 +33,24 @@ type history struct {
 func readHistory(body []byte) (h history) {
 	// Codex replays every message with its id, except those of the adapter's. Other clients send no ids at all.
 	hasIDs := bytes.Contains(body, []byte(`{"type":"message","id":"`))
-	unanswered, switched := 0, false
+	unanswered, switched, afterReview := 0, false, false
 	for _, item := range gjson.GetBytes(body, "input").ForEach {
-		if answer := authorOf(item, hasIDs); answer != noAnswerYet {
+		text := item.Get("content.0.text").Str
+		// Codex repeats a review's findings in an answer with an id of its own, whichever model wrote them.
+		answer := authorOf(item, hasIDs && !afterReview)
+		afterReview = strings.HasPrefix(text, codexwords.TagReview)
+		if answer != noAnswerYet {
 			h.last, unanswered, switched = answer, 0, false
 			continue
+		}
+		if threads.EntersWithoutTurn(text) && h.last != answeredByRouted {
+			h.last = answerUnclear
 		}
 		switched = switched || strings.Contains(item.Raw, `"text":"`+codexwords.TagModelSwitch)
 		if strings.Contains(item.Raw, `"`+codexwords.LabelUserText+`"`) {
 			unanswered++
 		}
-		if text := item.Get("content.0.text").Str; h.planPrompt == "" && threads.IsPlanPrompt(text) {
+		if h.planPrompt == "" && threads.IsPlanPrompt(text) {
 			h.planPrompt = text
 		}
 	}

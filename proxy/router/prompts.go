@@ -128,3 +128,14 @@ func (r *recentPrompts) add(prompt recentPrompt) {
 		r.added = nil
 	}
 }
+
+// byThread returns a copy of each thread's prompts, oldest first.
+func (r *recentPrompts) byThread() map[string][]recentPrompt {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	grouped := map[string][]recentPrompt{}
+	for _, prompt := range r.prompts {
+		grouped[prompt.thread] = append(grouped[prompt.thread], prompt)
+	}
+	return grouped
+}

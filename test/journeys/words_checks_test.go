@@ -102,6 +102,7 @@ var wordScenes = []wordScene{
 	}},
 	{"an approval", playApproval, []wordCheck{
 		{codexwords.SourceReviewer, turnMetadata.at(codexwords.KeySource).is()},
+		{codexwords.KeyRoot, turnMetadata.field()},
 		{codexwords.ArgPermissions, argumentsOf(codexwords.ToolShell).field()},
 		{codexwords.ArgJustification, argumentsOf(codexwords.ToolShell).field()},
 		{codexwords.ArgPrefixRule, argumentsOf(codexwords.ToolShell).field()},
@@ -191,6 +192,16 @@ var wordScenes = []wordScene{
 		{codexwords.EditorRequest, cutsTheTitlesQuote},
 		{codexwords.NamespaceTUI, developerParts.hasIn("- %s").recent()},
 	}},
+	{"a recap", playRecap, []wordCheck{
+		{codexwords.SourceSystem, turnMetadata.at(codexwords.KeySource).is()},
+		{codexwords.RecapUser, userParts.hasIn("\n%sA wombat")},
+		{codexwords.RecapAssistant, userParts.hasIn("\n%s" + gptAnswer)},
+		{codexwords.RecapPending, userParts.hasIn("\n%sA burrow")},
+	}},
+	{"a review and a command of the user's", playTextWithoutTurn, []wordCheck{
+		{codexwords.TagReview, userParts.starts()},
+		{codexwords.TagUserShell, userParts.starts()},
+	}},
 	{"plan mode", playPlanMode, []wordCheck{
 		{codexwords.TagPlan, developerParts.has()},
 		{codexwords.TagPlanMode, developerParts.starts()},
@@ -198,6 +209,7 @@ var wordScenes = []wordScene{
 	}},
 	{"a goal", playGoal, []wordCheck{
 		{codexwords.TagGoal, userParts.starts().recent()},
+		{codexwords.EventGoal, sessionPayloads(codexwords.LineEvent).at("type").is()},
 		{codexwords.ToolGetGoal, userParts.has().recent()},
 		{codexwords.ToolUpdateGoal, userParts.has()},
 	}},

@@ -131,6 +131,22 @@ func playSpentQuota(e *evidence) {
 	ui.WaitFor(gptAnswer)
 }
 
+func playRecap(e *evidence) {
+	thread := e.w.Exec("A wombat").Thread
+	e.w.ChatGPT.Reply(fake.HTTPError(http.StatusBadRequest, `{"error":{"message":"Out of order."}}`))
+	e.w.Exec("resume", thread, "A burrow")
+	signRecaps(e.w)
+	wantRecap(e.t, e.w.TUI("resume", thread), "GPT")
+}
+
+func playTextWithoutTurn(e *evidence) {
+	server := e.w.AppServer()
+	thread := server.Thread("")
+	reviewIn(server, thread)
+	runInShell(server, thread)
+	thread.Ask("Go.")
+}
+
 func playPlanMode(e *evidence) {
 	thread := e.w.AppServer().Thread(fake.Big)
 	thread.BeginPlan("Go.")
