@@ -84,7 +84,7 @@ func TestRepairedCallsRun(t *testing.T) {
 		{"exec_command", `{"arguments":{"command":"echo nested-$((1+1))",}}`, "nested-2"},
 		{"Bash", `{"command":"echo alias-$((1+1))","description":"Add","timeout":9000}`, "alias-2"},
 		{"exec_command", `{"script":"echo other"}`, `"cmd" is missing`},
-		{"teleport", `{}`, "The tools are: "},
+		{"teleport", `{}`, `Your call of "teleport" has not run`},
 	}
 	inEachDialect(t, func(t *testing.T, w *harness.World, lab fake.Provider) {
 		w.AddMCP("sums")
