@@ -148,7 +148,7 @@ func TestLoginFreeSetupFirstSaysThatItHidesThreads(t *testing.T) {
 	t.Parallel()
 	w := harness.New(t)
 	w.Up()
-	w.Runtime.Otherwise(func(*fake.Request) []fake.Step { return []fake.Step{fake.Text("Continued. Routed")} })
+	w.Runtime.Otherwise(func(*fake.Request) []fake.Step { return []fake.Step{fake.Text("Routed.")} })
 	w.ChatGPT.Reply(fake.Text("Made while signed in."))
 	server := w.AppServer()
 	thread := server.Thread("").Ask("Hello.").Want("Made while signed in.").Thread
@@ -174,7 +174,7 @@ func TestLoginFreeSetupFirstSaysThatItHidesThreads(t *testing.T) {
 	resumed.WaitFor("Made while signed in.")
 	w.ChatGPT.Otherwise(func(*fake.Request) []fake.Step { return []fake.Step{fake.Text("Continued.")} })
 	resumed.Submit("Go on.")
-	t.Log(resumed.WaitFor("Continued."))
+	resumed.WaitFor("Continued.")
 	w.MustRun("setup", "--login-free=false")
 	if !listed() {
 		t.Error("the thread is not listed again")
