@@ -44,7 +44,7 @@ func (e *exam) checkSubAgents(context.Context) (findings []Finding) {
 		if !first.isRole && first.file == e.Home.Config() {
 			fix = fmt.Sprintf(`run "codex-adapter models workers %s"`, first.model.Text())
 		}
-		findings = append(findings, warn("OpenAI encrypts a GPT parent's tasks, so the routed sub-agent "+where+", cannot read them", fix))
+		findings = append(findings, warn("OpenAI encrypts the tasks that GPT gives to sub-agents, so the routed sub-agent "+where+", cannot read them", fix))
 	}
 	for _, obstacle := range e.config.Agents.Obstacles {
 		findings = append(findings, warn(fmt.Sprintf("%s:%d: %s keeps a GPT parent from using the routed sub-agent %s", e.Home.Config(), obstacle.Line, obstacle.Key, where),
@@ -58,9 +58,9 @@ func (e *exam) judgeSubAgent(agent subAgent) (finding Finding, broken bool) {
 	id, routes := agent.model.Text(), e.catalog.Routes()
 	i := slices.IndexFunc(routes, func(r *catalog.Route) bool { return id == r.ID || agent.isRole && id == r.SecondID })
 	if i < 0 {
-		fix := `choose one of "codex-adapter models" with "codex-adapter models workers ID"`
+		fix := `run "codex-adapter models workers ID" with a model that "codex-adapter models" lists`
 		if agent.isRole || agent.file != e.Home.Config() {
-			fix = `name one of "codex-adapter models" there`
+			fix = `change that line to a model that "codex-adapter models" lists`
 		}
 		return warn(fmt.Sprintf("%s:%d: the sub-agent's model, %s, is not in Codex's list", agent.file, agent.model.Line, id), fix), true
 	}

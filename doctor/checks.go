@@ -93,7 +93,7 @@ func (e *exam) checkAdapter(ctx context.Context) (findings []Finding) {
 		return one(fail(err.Error(), e.EndByForce()+`, then run "codex-adapter start"`))
 	case err != nil:
 		return one(fail(fmt.Sprintf("port %d: %v", e.served.Port, err),
-			`stop that, or run "codex-adapter setup --port N"; if it is the service's own socket, see "codex-adapter logs"`))
+			`stop the program on that port, or run "codex-adapter setup --port N"; if it is the service's own socket, see "codex-adapter logs"`))
 	}
 	if e.status.Version != version.Adapter {
 		findings = append(findings, warn(fmt.Sprintf("the running adapter is %s, and this program is %s", e.status.Version, version.Adapter), runSetup+" with the newer one"))
@@ -169,7 +169,7 @@ func (e *exam) checkModels(context.Context) (findings []Finding) {
 		} else if advice := catalog.SetUpAdvice(e.served, id); advice != "" {
 			problem += ", because " + advice
 		}
-		findings = one(fail(problem, `pick one of "codex-adapter models" with "codex-adapter use ID"`))
+		findings = one(fail(problem, `run "codex-adapter use ID" with a model that "codex-adapter models" lists`))
 	}
 	for _, w := range e.catalog.Warnings() {
 		findings = append(findings, warn(strings.Join(w.Models, ", ")+": "+w.Problem, w.Fix).

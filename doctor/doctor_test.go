@@ -230,6 +230,15 @@ func TestEachCauseGivesOneFinding(t *testing.T) {
 		}},
 		{"warning login: sign-in screen", func(w *world) { w.Setenv("FAKE_LOGIN", "Not logged in") }},
 		{"failed models: acme/gone", func(w *world) { w.use("acme/gone") }},
+		{"failed models: provider add deepseek", func(w *world) { w.use("deepseek/flash") }},
+		{"failed models: ollama/gemma, cannot call tools", func(w *world) {
+			ollama := w.serve(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
+				fmt.Fprint(out, `{"models":[{"name":"gemma:latest"}],"capabilities":["completion"]}`)
+			}))
+			w.add(w.Home.Settings(), fmt.Sprintf("[providers.ollama]\nurl = '%s/v1'\n", ollama.URL))
+			w.refresh()
+			w.use("ollama/gemma")
+		}},
 		{"warning models: too small", func(w *world) { w.add(w.Home.Settings(), "[models.'acme/big']\nwindow = 4096\n") }},
 		{"failed models: too small", func(w *world) { w.add(w.Home.Settings(), "[models.'acme/big']\nwindow = 4096\n"); w.use("acme/big") }},
 		{"", func(w *world) { w.add(w.Home.Config(), "agents.default_subagent_model = 'gpt-6'\n") }},

@@ -49,7 +49,7 @@ func (e *exam) checkLiveTool(ctx context.Context) []Finding {
 		model = route.ID
 	}
 	if model == "" || e.catalog.Native(model) {
-		return one(fail("a live check needs a routed model, because only Codex has your OpenAI login", `name one of "codex-adapter models"`))
+		return one(fail("a live check needs a routed model, because only Codex has your OpenAI login", `run "codex-adapter doctor --live ID" with a model that "codex-adapter models" lists`))
 	}
 	e.live = liveThread{id: rand.Text(), model: model, items: []string{liveTask}}
 	output, wait, err := e.ask(ctx)

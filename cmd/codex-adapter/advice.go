@@ -61,8 +61,8 @@ func abbreviates(answer, word string) bool {
 
 func (s session) sayLingering(change service.Lingering) {
 	s.sayIf("%s", map[service.Lingering]string{
-		service.LingeringBegun:   "You came by SSH, so lingering is now on: the adapter starts at boot, and keeps running after you log out.",
-		service.LingeringRefused: "The adapter ends with your last login, because you may not turn lingering on here. An administrator can: " + service.LingerCommand(),
+		service.LingeringBegun:   "You are logged in by SSH, so systemd's lingering is now on: the adapter starts at boot, and keeps running after you log out.",
+		service.LingeringRefused: "The adapter will stop when your last login ends, because you may not turn lingering on here. An administrator can: " + service.LingerCommand(),
 		service.LingeringEnded:   "Lingering is off again, as it was before setup.",
 		service.LingeringKept:    `Lingering, which setup turned on, is still on. If your other services do not need it, run "loginctl disable-linger".`,
 	}[change])

@@ -115,7 +115,7 @@ func modelsCommand() *cobra.Command {
 	})
 	cmd := report(&cobra.Command{
 		Use:     "models",
-		Short:   "List, search and adjust models; choose a fallback and workers",
+		Short:   `List, search and adjust models; "models fallback" and "models workers" give them jobs`,
 		Long:    `A routed model is any model that the adapter serves in place of GPT. Without a subcommand, list them.`,
 		Example: "  codex-adapter models\n  codex-adapter models --json",
 	}, list)

@@ -259,7 +259,7 @@ func providerRemoveCommand() *cobra.Command {
 		ValidArgsFunction: completeFirst(func(in *install.Installation) []string { return slices.Sorted(maps.Keys(in.Settings.Providers)) }),
 	}, func(s session) error {
 		return s.afterEdit(install.RemoveProvider(s.Home, s.args[0]), func(s session, view install.ModelView) error {
-			s.say("Removed %s. Threads on its models need another model, or the provider back.", s.args[0])
+			s.say("Removed %s. To continue a thread that used its models, pick another model or add the provider again.", s.args[0])
 			s.adviseAfterRemoval(view)
 			return nil
 		})

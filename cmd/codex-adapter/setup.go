@@ -87,7 +87,7 @@ func (s session) acceptsTrackedFiles() bool {
 	for _, file := range tracked {
 		s.notes.say("Warning: setup puts a secret into %s, which the git repository %s tracks.", file.Path, file.Repository)
 	}
-	s.notes.say(`Do not commit it. "Dotfiles" in docs/recipes.md keeps it out of git, and "codex-adapter setup --rotate-secret" replaces one that got out.`)
+	s.notes.say(`Do not commit it. "Dotfiles" in docs/recipes.md keeps it out of git, and "codex-adapter setup --rotate-secret" replaces a secret that has leaked.`)
 	config, _ := s.Config() // Setup reports a bad file
 	return config.Present || !onTerminal() || s.confirm("Go on? [Y/n]")
 }

@@ -167,9 +167,12 @@ func allowGPTCommand() *cobra.Command {
 	return command(&cobra.Command{
 		Use:   "allow-gpt ID",
 		Short: "Let a routed thread, and forks of it, go to GPT",
-		Long: `Codex often resumes or forks a routed thread on GPT without being asked, so the adapter refuses to send it there.
-Replying "use GPT" in the thread hands it over at once. This command also covers its forks, its sub-agents and
-OpenAI's voice. It lasts until the thread comes back from GPT to a routed model.`,
+		Long: `Codex often resumes or forks a routed thread on GPT without being asked. That would send the
+thread's history to OpenAI, so the adapter refuses unless you allow it.
+
+The quickest way to allow it is to reply "use GPT" in the thread. This command also allows the
+thread's forks, its sub-agents and OpenAI's voice. The permission ends when the thread returns
+from GPT to a routed model.`,
 		Example:           "  codex-adapter threads allow-gpt 01a2d76e-853d",
 		Args:              takes(1, 1, "one argument, a thread's id or the start of one"),
 		ValidArgsFunction: completeFirst(recentThreadIDs),
@@ -180,7 +183,7 @@ OpenAI's voice. It lasts until the thread comes back from GPT to a routed model.
 			return err
 		}
 		if _, recordedRouted := known.RoutedRecord(id); known.Privacy(id, "").Owner == threads.GPT && !recordedRouted {
-			s.say("Thread %s is already GPT's.", id)
+			s.say("Thread %s is already a GPT thread.", id)
 			return nil
 		}
 		if err := known.Allow(id); err != nil {

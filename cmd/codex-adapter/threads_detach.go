@@ -15,8 +15,8 @@ func detachCommand() *cobra.Command {
 	cmd := command(&cobra.Command{
 		Use:   "detach {ID | --all}",
 		Short: "Make threads resumable with plain Codex, on GPT",
-		Long: `Takes what only the adapter can read out of Codex's session files, and moves the threads to GPT.
-It moves only threads that the adapter served, and lists them first.
+		Long: `Move threads to GPT, and remove from their session files the data that only the adapter can read.
+Only threads that the adapter served are moved, and they are listed first.
 OpenAI gets a detached thread's whole history at its next turn. The old files are kept.`,
 		Example:           "  codex-adapter threads detach 01a2d76e-853d\n  codex-adapter threads detach --all",
 		Args:              takes(0, 1, "a thread's id, or --all"),

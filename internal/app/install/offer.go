@@ -221,7 +221,7 @@ func (in *Installation) SetGPTFallback(ctx context.Context, ids []string) error 
 	})
 }
 
-var errIsGPT = errors.New("OpenAI's own, and only a routed model can be used here")
+var errIsGPT = errors.New("one of OpenAI's models, and only a routed model can be used here")
 
 // routeFinder returns the route of an id, even while its provider cannot be used. Its error names the nearest ids.
 type routeFinder func(id string) (*catalog.Route, error)

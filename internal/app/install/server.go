@@ -112,7 +112,7 @@ func (s *Server) handBack(ctx context.Context) {
 
 func (in *Installation) listen(ctx context.Context) (*Server, error) {
 	if in.Settings.Token == "" {
-		return nil, errors.Join(in.Broken, errors.New(`there are no settings to serve with; run "codex-adapter setup"`))
+		return nil, errors.Join(in.Broken, errors.New(`the adapter has no usable settings; run "codex-adapter setup"`))
 	}
 	listener, err := service.Listen(in.Settings.Port)
 	// The old adapter serves until this one is ready, so a command that is killed leaves one or the other.

@@ -2,6 +2,7 @@ package install
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -22,6 +23,8 @@ func (in *Installation) SetWorkers(ctx context.Context, models *catalog.Catalog,
 		return nil, configtoml.Result{}, err
 	case route == nil:
 		return nil, configtoml.Result{}, fmt.Errorf(`%.200s is %w; "codex-adapter models" lists those`, id, errIsGPT)
+	case route.NoTools && !slices.Contains(models.Routes(), route):
+		return nil, configtoml.Result{}, errors.New(catalog.LacksTools(route.ID))
 	case !slices.Contains(models.Routes(), route):
 		return nil, configtoml.Result{}, fmt.Errorf(`%s is not in Codex's list of models; run "codex-adapter models add %[1]s" first`, route.ID)
 	}

@@ -27,7 +27,7 @@ type WSL struct {
 
 // errOtherSide is why uninstall leaves a service alone that this side of WSL can neither see nor stop.
 var errOtherSide = errors.New(`the service is not removed, because it was set up on the other side of WSL; run "codex-adapter uninstall" there. ` +
-	`If that side is gone, "codex-adapter setup --force" makes the home this side's`)
+	`If that side is gone, "codex-adapter setup --force" lets this side take the home over`)
 
 // WSL returns the state as seen from Windows or from inside WSL, wherever this command runs.
 func (in *Installation) WSL() WSL {
