@@ -39,7 +39,7 @@ type Reply struct {
 	text       Text   // the open item's text so far
 	unfinished Text   // the start of a character that the next delta should finish
 	sections   sections
-	aside      Text // the last message, while it may yet go on; see SetAside
+	paused     pausedMessage
 }
 
 // The phases of a message.
@@ -65,12 +65,12 @@ func (r *Reply) Items() []JSON {
 	return r.items
 }
 
-// OpenText returns the text of the message that is streaming or has been set aside, if there is one.
+// OpenText returns the text of the message that is streaming or has paused, if there is one.
 func (r *Reply) OpenText() Text {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.open != ItemMessage {
-		return r.aside
+		return r.paused.text
 	}
 	return r.text
 }
@@ -79,13 +79,13 @@ func (r *Reply) OpenText() Text {
 func (r *Reply) Add(event Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.paused.text != nil && event.Type == EventText && event.Text.IsBlank() {
+		r.paused.text = append(r.paused.text, event.Text...)
+		return
+	}
+	r.resume()
 	switch event.Type {
 	case EventText:
-		if r.aside != nil && event.Text.IsBlank() {
-			r.aside = append(r.aside, event.Text...)
-			return
-		}
-		r.resume()
 		r.stream(ItemMessage, event.Text)
 	case EventThought:
 		r.stream(ItemReasoning, event.Text)
@@ -107,7 +107,6 @@ func (r *Reply) stream(kind ItemType, delta Text) {
 	if len(delta) == 0 {
 		return
 	}
-	r.aside = nil
 	r.openItem(kind)
 	if len(r.unfinished) > 0 {
 		delta = append(r.unfinished, delta...)
@@ -142,7 +141,7 @@ func (r *Reply) CloseItem() {
 }
 
 func (r *Reply) closeItem() {
-	r.aside = nil
+	r.resume()
 	r.closeAs(phaseCommentary)
 }
 
@@ -309,6 +308,7 @@ func (r *Reply) Interrupt() {
 func (r *Reply) Fail(fault Fault) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.resume()
 	r.closeStatus()
 	code, message := "invalid_prompt", fault.Message
 	switch fault.Kind {

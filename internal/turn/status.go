@@ -21,8 +21,11 @@ type sections struct {
 // statusSeal marks an item that was opened only to carry a status. Like every envelope, it keeps the item from OpenAI.
 var statusSeal = Envelope{}.Seal()
 
-// IsStatus reports whether an item did nothing but carry a status. It is no part of the conversation.
+// IsStatus reports whether an item did nothing but carry a status, or make way for one. It is no part of the conversation.
 func (item *Item) IsStatus() bool {
+	if item.Type == ItemMessage {
+		return item.Role == RoleAssistant && len(item.Parts) == 1 && len(item.Parts[0].Text) == 0
+	}
 	return item.Type == ItemReasoning && bytes.Equal(item.Sealed, statusSeal)
 }
 
@@ -91,24 +94,50 @@ func wholeSentences(text Text) Text {
 	return text[:end]
 }
 
-// SetAside finishes the streaming message as commentary, so that Codex shows its status line again. The caller expects
-// a call to follow. If more text or the end of the answer follows instead, the message is sent again from its start,
-// because a final answer must be whole.
-func (r *Reply) SetAside() {
+// Codex hides its status line while a message is open, and a message that it has been given whole cannot go on. So the
+// status line comes back in one of two ways: the message ends, or it is withdrawn and written again later.
+
+// pausedMessage is the last message, once it has made way for the status line.
+type pausedMessage struct {
+	text      Text
+	withdrawn bool // Codex no longer has the text
+}
+
+// EndMessage finishes the message as commentary, because the model has gone on to a call.
+func (r *Reply) EndMessage() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.paused.withdrawn {
+		r.resume()
+	}
 	if r.open == ItemMessage && len(r.unfinished) == 0 {
-		text := bytes.Clone(r.text)
+		r.paused = pausedMessage{text: bytes.Clone(r.text)}
 		r.closeAs(phaseCommentary)
-		r.aside = text
 	}
 }
 
-// resume streams the message that was set aside again, if there is one.
+// Withdraw takes back the streaming message, which may yet go on, and reports whether it did. It finishes the item with
+// no text, and Codex puts that in the place of what it has shown. Whatever comes next begins by writing the message
+// again, so the thread holds it once and in one piece.
+func (r *Reply) Withdraw() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.open != ItemMessage || len(r.unfinished) > 0 {
+		return false
+	}
+	r.paused = pausedMessage{text: bytes.Clone(r.text), withdrawn: true}
+	r.text = r.text[:0]
+	r.closeAs(phaseCommentary)
+	return true
+}
+
+// resume ends the pause, and streams a withdrawn message again.
 func (r *Reply) resume() {
-	text := r.aside
-	r.aside = nil
-	r.stream(ItemMessage, text)
+	paused := r.paused
+	r.paused = pausedMessage{}
+	if paused.withdrawn {
+		r.stream(ItemMessage, paused.text)
+	}
 }
 
 // closeStatus finishes the open item if it has carried nothing but a status.

@@ -39,7 +39,9 @@ type firstTry struct {
 
 func (e *Engine) newJob(x *exchange.Exchange, k kind, request *turn.Request, models []string, sink exchange.Sink) *job {
 	thread, notices := readThread(request)
-	return &job{engine: e, x: x, kind: k, thread: thread, output: newOutput(x, k, sink, notices), models: models}
+	output := newOutput(x, k, sink, notices)
+	output.status.planning = thread.planning
+	return &job{engine: e, x: x, kind: k, thread: thread, output: output, models: models}
 }
 
 // run is the main path. Each time round the loop is one request to a provider.

@@ -39,7 +39,7 @@ func (j *job) send(prompt *turn.Prompt, emit func(turn.Event)) (outcome turn.Out
 	defer giveUp(nil)
 	j.output.pulse.watch(giveUp)
 	defer j.output.pulse.watch(nil)
-	j.output.status.asking(j.whyAsking(), prompt)
+	j.output.status.say(j.whyAsking())
 
 	if outcome, err = j.exchangeWithProvider(ctx, giveUp, prompt, emit); ctx.Err() != nil {
 		err = context.Cause(ctx)

@@ -3,10 +3,8 @@ package engine
 import (
 	"net/url"
 	"slices"
-	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -27,15 +25,19 @@ type statusLine struct {
 	// visible is false where Codex has no status line. "codex exec" prints only finished items, and with --json it
 	// prints them on its standard output, so it is sent no status.
 	visible bool
-	reply   *turn.Reply
-	redact  func(string) string
-	began   time.Time
 
-	mu      sync.Mutex
-	shownAt time.Time     // when the user last saw the answer grow
-	reason  func() string // for the wait, unless there is a draft
-	draft   draft
-	mayCall bool // the model that is being asked has tools
+	// planning is set in plan mode, where Codex ignores an empty message, so that none can be withdrawn.
+	planning bool
+
+	reply  *turn.Reply
+	redact func(string) string
+	began  time.Time
+
+	mu          sync.Mutex
+	shownAt     time.Time     // when the user last saw the answer grow
+	reason      func() string // for the wait, unless there is a draft
+	draft       draft
+	withdrawals int // how often a message has made way for the status line
 }
 
 func newStatusLine(x *exchange.Exchange, k kind, reply *turn.Reply) *statusLine {
@@ -53,14 +55,7 @@ func (s *statusLine) say(reason string) { s.keepSaying(func() string { return re
 func (s *statusLine) keepSaying(reason func() string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.reason, s.draft, s.mayCall = reason, draft{}, false
-}
-
-// asking is say for a request to a model.
-func (s *statusLine) asking(reason string, prompt *turn.Prompt) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.reason, s.draft, s.mayCall = func() string { return reason }, draft{}, len(prompt.Functions) > 0
+	s.reason, s.draft = reason, draft{}
 }
 
 // reading notes how much of the prompt the server has read.
@@ -89,11 +84,22 @@ func (s *statusLine) shown() {
 	if s.visible {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.shownAt, s.reason, s.draft = time.Now(), answerPaused, draft{}
+		s.shownAt, s.reason, s.draft = time.Now(), s.answerPaused, draft{}
 	}
 }
 
-func answerPaused() string { return "Waiting for the model to go on" }
+// answerPaused quotes the end of the message, because Codex does not show a message that has been withdrawn.
+func (s *statusLine) answerPaused() string {
+	const waiting, longest = "Waiting for the model to go on", 80
+	letters := []rune(display.Words(s.reply.OpenText().String()))
+	switch {
+	case len(letters) == 0:
+		return waiting
+	case len(letters) > longest:
+		letters = append([]rune("…"), letters[len(letters)-longest:]...)
+	}
+	return waiting + " from “" + string(letters) + "”"
+}
 
 // update shows what is happening, once that has taken long enough.
 func (s *statusLine) update() {
@@ -105,26 +111,32 @@ func (s *statusLine) update() {
 	reasoning := s.reply.ShowThought()
 	switch {
 	case time.Since(s.shownAt) < statusDelay:
-	case s.draft.begun():
-		s.reply.SetAside()
+	case s.draft.tool != "":
+		s.reply.EndMessage()
+		s.reply.ShowStatus(s.redact(s.draft.describe()))
+	case s.draft.begun(): // a call that is written as text may prove to be more of the message
+		s.withdrawIfStalled()
 		s.reply.ShowStatus(s.redact(s.draft.describe()))
 	case !reasoning && s.reason != nil:
-		if s.mayCall && mayIntroduceCall(s.reply.OpenText()) {
-			s.reply.SetAside()
-		}
+		s.withdrawIfStalled()
 		s.reply.ShowStatus(s.redact(s.reason()))
 	}
 }
 
-// mayIntroduceCall reports whether a message that has stopped growing is short and ends a sentence. Ollama, Gemini and
-// others are silent while a call is written, and then send it whole.
-func mayIntroduceCall(message turn.Text) bool {
-	const longest = 1000 // bytes
-	if len(message) > longest {
-		return false
+// withdrawIfStalled makes way for the status line once a message has stopped growing. Ollama, Gemini and others are
+// silent for as long as a call takes to write, so nothing tells whether text or a call comes next.
+//
+// A long message is left for longer, since the user is still reading it. The wait doubles each time, so that the
+// message of a very slow model does not flicker.
+func (s *statusLine) withdrawIfStalled() {
+	const longMessage, readingTime = 1000, 10 * time.Second
+	wait := statusDelay << s.withdrawals
+	if len(s.reply.OpenText()) > longMessage {
+		wait = max(wait, readingTime)
 	}
-	last, _ := utf8.DecodeLastRuneInString(strings.TrimSpace(message.String()))
-	return strings.ContainsRune(".:!…。：！", last)
+	if !s.planning && time.Since(s.shownAt) >= wait && s.reply.Withdraw() {
+		s.withdrawals++
+	}
 }
 
 // whyAsking words the wait for the request that is about to be sent.

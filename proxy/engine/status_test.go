@@ -50,9 +50,10 @@ func (b *bench) sections() (all []string) {
 }
 
 func TestStatusLineAndWhatItLeaves(t *testing.T) {
-	const waiting, paused, working = "Waiting for a", "Waiting for the model to go on", "Working"
+	const waiting, paused, working = "Waiting for a", "Waiting for the model to go on from ", "Working"
 	callStart := piece(`{"tool_calls":[{"index":0,"id":"c","function":{"name":"exec_command","arguments":"{\"cmd\":\"a\\nb\\n"}}]}`)
 	callEnd := streams(`{"tool_calls":[{"index":0,"function":{"arguments":"\"}"}}]}`, "tool_calls")
+	long := strings.Repeat("x", 1200)
 	textCall := "<tool_call>\n<function=exec_command>\n<parameter=cmd>\n" + strings.Repeat("echo line\n", 40)
 	for name, test := range map[string]struct {
 		reply    string
@@ -71,10 +72,17 @@ func TestStatusLineAndWhatItLeaves(t *testing.T) {
 			[]string{"Hm.", "Writing a command, 2 lines so far", working}, ""},
 		"a call as text": {textPiece(textCall) + stall + says("</parameter>\n</function>\n</tool_call>"),
 			[]string{"Writing a tool call, 43 lines so far", working}, ""},
-		"a call that comes whole":   {textPiece("Look:") + stall + callStart + callEnd, []string{paused, working}, "commentary Look:"},
-		"a pause inside a sentence": {textPiece("It is") + stall + says(" so."), nil, "final_answer It is so."},
-		"a pause between sentences": {textPiece("Yes.") + stall + says(" It is."), []string{paused, working}, "commentary Yes.|final_answer Yes. It is."},
-		"a pause before the end":    {textPiece("Yes.") + stall + saysNothing, []string{paused, working}, "commentary Yes.|final_answer Yes."},
+		"a call that comes whole":   {textPiece("Look:") + stall + callStart + callEnd, []string{paused + "“Look:”", working}, "commentary |commentary Look:"},
+		"a pause inside a sentence": {textPiece("It is") + stall + says(" so."), []string{paused + "“It is”", working}, "commentary |final_answer It is so."},
+		"a pause between sentences": {textPiece("Yes.") + stall + says(" It is."), []string{paused + "“Yes.”", working}, "commentary |final_answer Yes. It is."},
+		"a pause before the end":    {textPiece("Yes.") + stall + saysNothing, []string{paused + "“Yes.”", working}, "commentary |final_answer Yes."},
+		"a pause and then a long call": {textPiece("Look:") + stall + callStart + stall + callEnd,
+			[]string{paused + "“Look:”", working, "Writing a command, 2 lines so far", working}, "commentary |commentary Look:"},
+		"a very slow model": {strings.Repeat(textPiece("So. ")+stall, 6) + saysNothing,
+			[]string{paused + "“So.”", working, paused + "“So. So.”", working}, "commentary |commentary |final_answer So. So. So. So. So. So. "},
+		"a pause in a long message": {textPiece(long) + stall + says("."), nil, "final_answer " + long + "."},
+		"a stall in a long message": {textPiece(long) + stall + stall + stall + says("."),
+			[]string{paused + "“…" + long[:80] + "”", working}, "commentary |final_answer " + long + "."},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			b := &bench{replies: []string{test.reply}}
@@ -97,6 +105,8 @@ func TestASlowAnswerGivesTheSameNextPromptAsAQuickOne(t *testing.T) {
 	for _, parts := range [][]string{
 		{"", saysHello},
 		{"", piece(`{"reasoning_content":"Hm. "}`), piece(`{"reasoning_content":"Ah."}`), saysHello},
+		{textPiece("Yes."), textPiece("\n"), textPiece("It is"), says(" so.")},
+		{textPiece("Yes."), piece(`{"reasoning_content":"Hm."}`), saysHello},
 		{"", textPiece("Look:"), calls("exec_command", `{"cmd":"ls"}`)},
 	} {
 		synctest.Test(t, func(t *testing.T) {

@@ -26,8 +26,12 @@ type thread struct {
 	visionFailed  bool // an image could not be described, so no other is tried for this request
 
 	answered  bool // the turn would be whole if the model said no more
+	planning  bool // the thread is in plan mode
 	lentTools bool // the request's tools are those of an earlier one, since Codex sent none
 }
+
+// modeTag begins the instructions of plan mode, and those of every other mode.
+var modeTag = bytes.SplitAfter([]byte(codexwords.TagPlanMode), []byte(">"))[0]
 
 // readThread reads the history once. It unpacks what a compaction kept, and takes out the adapter's notices and status
 // items, which were for the user alone.
@@ -60,6 +64,8 @@ func readThread(request *turn.Request) (t *thread, notices []turn.Text) {
 				t.imageCount++
 			} else if bytes.HasPrefix(bytes.TrimPrefix(part.Text, []byte("<")), []byte(codexwords.ImageOmitted)) {
 				t.omittedImages = true
+			} else if item.Role == turn.RoleDeveloper && bytes.HasPrefix(part.Text, modeTag) {
+				t.planning = bytes.HasPrefix(part.Text, []byte(codexwords.TagPlanMode))
 			}
 		}
 		if kept < i {

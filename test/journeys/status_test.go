@@ -98,7 +98,7 @@ func watchAnOrchardGrow(t *testing.T, flag string) {
 	close(first)
 	ui.WaitFor("Writing orchard.py, 150 lines so far (")
 	close(second)
-	ui.WaitFor("Waiting for the model to go on (") // this server is silent until its call is whole
+	ui.WaitFor("Waiting for the model to go on from “Now I count them:” (") // this server is silent until its call is whole
 	close(calls)
 	ui.WaitFor("Working (")
 	w.Write("counted", "")
@@ -111,6 +111,82 @@ func watchAnOrchardGrow(t *testing.T, flag string) {
 	wantNotIn(t, "the transcript", transcript, "so far", "Waiting", "<!--")
 	if lines := strings.Count(w.Read("farm/orchard.py"), "\n"); lines != 150 {
 		t.Errorf("the file has %d lines", lines)
+	}
+}
+
+func TestAMessageThatPausesIsShownAndStoredOnce(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string][]string{"full screen": nil, "inline": {"--no-alt-screen"}} {
+		t.Run(name, func(t *testing.T) {
+			w, lab := chatLab(t)
+			sentence, word, ends := make(chan struct{}), make(chan struct{}), make(chan struct{})
+			scriptedTurns(lab,
+				[]fake.Step{fake.Text("Otters swim.\n\nThey hunt."), fake.Pause(sentence), fake.Text(" They dive and"), fake.Pause(word), fake.Text(" fish."), fake.Pause(ends)},
+				[]fake.Step{fake.Text("That is all.")},
+			)
+			ui := w.TUI(append([]string{"-m", labModel}, flags...)...)
+			wantOnce := func(what, text string) {
+				t.Helper()
+				if n := strings.Count(text, "Otters swim."); n != 1 {
+					t.Errorf("%s has the message %d times:\n%s", what, n, text)
+				}
+			}
+			ui.Submit("Tell me.")
+			wantOnce("the screen in the first pause", ui.WaitFor("They hunt.” ("))
+			close(sentence)
+			wantOnce("the screen in the second pause", ui.WaitFor("They dive and” ("))
+			close(word)
+			ui.WaitFor("They hunt. They dive and fish.")
+			wantOnce("the screen as the message goes on", ui.WaitFor("• Otters swim."))
+			close(ends)
+			wantOnce("the last screen", ui.WaitFor("Worked for"))
+			ui.Submit("Go on.")
+			ui.WaitFor("That is all.")
+			next := lab.Turns()[slices.IndexFunc(lab.Turns(), func(r *fake.Request) bool { return r.Last().Text == "Go on." })]
+			if said := next.Get(`messages.#(role=="assistant")#.content`).Raw; said != `["Otters swim.\n\nThey hunt. They dive and fish."]` {
+				t.Errorf("the model reads its answer as %s", said)
+			}
+		})
+	}
+}
+
+// Codex would show a withdrawn message twice in plan mode. Once the thread has left that mode, a pause has its status again.
+func TestAPauseInPlanModeWithdrawsNothing(t *testing.T) {
+	w, lab := chatLab(t)
+	planned, answered := make(chan struct{}), make(chan struct{})
+	lab.Reply(fake.Text("Otters swim."), fake.Pause(planned), fake.Text(" They dive."))
+	lab.Reply(fake.Text("Beavers build."), fake.Pause(answered), fake.Text(" They gnaw."))
+	server := w.AppServer()
+	thread := server.Thread(labModel)
+	thread.BeginPlan("Plan it.")
+	lab.Turn(0)
+
+	// A second thread, which pauses later, shows when the first has waited long enough for a status.
+	other := server.Thread(labModel)
+	other.Begin("Tell me.")
+	awaitStatus(server, "from “Beavers build.”")
+	close(planned)
+	close(answered)
+	other.Wait().Want("Beavers build. They gnaw.")
+	if events := fmt.Sprint(thread.Wait().Want("Otters swim. They dive.").Events); strings.Count(events, `"delta":"Otters swim."`) != 1 {
+		t.Errorf("the message was not streamed once: %s", events)
+	}
+
+	goesOn := make(chan struct{})
+	lab.Reply(fake.Text("I dig."), fake.Pause(goesOn), fake.Text(" Done."))
+	server.Request("turn/start", harness.Params{
+		"threadId": thread.ID, "input": []harness.Params{{"type": "text", "text": "Do it."}},
+		"collaborationMode": harness.Params{"mode": "default", "settings": harness.Params{"model": labModel}},
+	})
+	awaitStatus(server, "from “I dig.”")
+	close(goesOn)
+	thread.Wait().Want("I dig. Done.")
+
+	w.ChatGPT.Reply(fake.Text(gptAnswer))
+	thread.Model = codeModeGPT
+	thread.Ask("And you?").Want(gptAnswer)
+	if n := strings.Count(lastTurn(w.ChatGPT.Server).Text(), "I dig."); n != 1 {
+		t.Errorf("GPT reads the message %d times", n)
 	}
 }
 
