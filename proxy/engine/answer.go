@@ -63,7 +63,7 @@ func (s *speech) pass(event turn.Event) {
 // streamAnswer sends the prompt to the model, and streams its text and reasoning to Codex.
 func (j *job) streamAnswer(prompt *turn.Prompt) (turn.Outcome, error) {
 	if !j.plain() {
-		if err := checkProgress(prompt); err != nil {
+		if err := cmp.Or(checkProgress(prompt), checkGoal(j.thread.request.Items)); err != nil {
 			return turn.Outcome{}, err
 		}
 	}
