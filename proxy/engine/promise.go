@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"codex-adapter/internal/codexwords"
+	"codex-adapter/internal/lazy"
 	"codex-adapter/internal/schema"
 	"codex-adapter/internal/turn"
 )
@@ -40,6 +41,10 @@ func (e wrongAnswerError) Unwrap() error {
 		e.problem.Error()).Because(turn.CauseWrongAnswer)
 }
 
+// ownTag matches tags that are named as Codex's own are. Codex cuts some of those out of any message, with all that
+// follows an unclosed one. In JSON a tag can stand only inside a string, where an escape hides it and changes no value.
+var ownTag = lazy.Regexp(`<([a-z]+[-_][a-z_-]+>)`)
+
 // keepPromise gives Codex the JSON of the final answer that was held back, if it follows the schema.
 func (j *job) keepPromise(said *speech) error {
 	answer := said.held.String()
@@ -47,7 +52,7 @@ func (j *job) keepPromise(said *speech) error {
 	if problem != nil {
 		return wrongAnswerError{answer, problem}
 	}
-	j.output.show(turn.Event{Type: turn.EventText, Text: turn.Escape(value)})
+	j.output.show(turn.Event{Type: turn.EventText, Text: turn.Escape(ownTag().ReplaceAllString(value, `\u003c$1`))})
 	return nil
 }
 

@@ -1,8 +1,11 @@
 package journeys
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/tidwall/gjson"
 
 	"codex-adapter/test/fake"
 	"codex-adapter/test/harness"
@@ -27,6 +30,16 @@ func TestAWrongAnswerGoesBackAndTheRightOneIsUnwrapped(t *testing.T) {
 		wantIn(t, "the commentary", result.Stderr, "I will look.")
 		wantIn(t, "the note to the model", lab.Turn(2).Last().Text, `{"otters":"seven"}`, "integer")
 	})
+}
+
+func TestCodexCutsNothingOutOfACheckedAnswer(t *testing.T) {
+	w, lab := chatLab(t)
+	for _, note := range []string{"an <oai-mem-citation> tag", "<oai-mem-citation>a</oai-mem-citation> <b>", `\<proposed_plan>`} {
+		lab.Reply(fake.Text(fmt.Sprintf(`{"note":%q}`, note)))
+		if printed := countOtters(w, `{"type":"object"}`).Stdout; !gjson.Valid(printed) || gjson.Get(printed, "note").Str != note {
+			t.Errorf("for the note %q, exec printed %q", note, printed)
+		}
+	}
 }
 
 func TestAThirdWrongAnswerFailsTheTurn(t *testing.T) {
