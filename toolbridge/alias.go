@@ -74,10 +74,10 @@ func (b *Toolbox) unknownTool(name string) *Slip {
 	}
 	slip := slipf(slipUnknownTool, "There is no tool named %.80q. The tools are: %s.", name, strings.Join(names, ", "))
 	if b.has(shellIdentity) {
-		slip.Advice += ` To read, list or search files, call ` + codexwords.ToolShell + `, as with {"` + codexwords.ArgCommand + `":"cat FILE"}.`
+		slip.Note += ` To read, list or search files, call ` + codexwords.ToolShell + `, as with {"` + codexwords.ArgCommand + `":"cat FILE"}.`
 	}
 	if b.has(searchIdentity) {
-		slip.Advice += " " + codexwords.ToolSearch + " loads further tools."
+		slip.Note += " " + codexwords.ToolSearch + " loads further tools."
 	}
 	return slip
 }

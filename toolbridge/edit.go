@@ -61,7 +61,7 @@ func (d *drafts) replace(path string, substitutions []substitution) (editPatch, 
 	for i, s := range substitutions {
 		if slip := r.substitute(path, s); slip != nil {
 			if len(substitutions) > 1 {
-				slip = slipf(slip.Name, "Nothing was changed, because edit %d of %d failed: %s", i+1, len(substitutions), strings.TrimPrefix(slip.Advice, "Nothing was changed: "))
+				slip = slipf(slip.Name, "Nothing was changed, because edit %d of %d failed: %s", i+1, len(substitutions), strings.TrimPrefix(slip.Note, "Nothing was changed: "))
 			}
 			return editPatch{}, slip
 		}
@@ -136,7 +136,7 @@ func (d *drafts) overwrite(path, content string) (editPatch, error) {
 	if err != nil && !missing {
 		slip := unreadable(path, err)
 		if mayBeNew(err) {
-			slip.Advice += ` If the file is new, create it with ` + codexwords.ToolPatch + ` and "` + strings.TrimSpace(addFile) + `". ` + patchReminder
+			slip.Note += ` If the file is new, create it with ` + codexwords.ToolPatch + ` and "` + strings.TrimSpace(addFile) + `". ` + patchReminder
 		}
 		return editPatch{}, slip
 	}

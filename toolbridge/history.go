@@ -163,10 +163,10 @@ func (h *history) addThought(item *turn.Item) {
 	switch {
 	case !ours:
 		return
-	case envelope.IsTold() && envelope.Tool != "":
+	case envelope.IsNote() && envelope.Tool != "":
 		h.addAnsweredCall(envelope)
 		return
-	case envelope.IsTold():
+	case envelope.IsNote():
 		h.say(turn.RoleUser, textBlock(envelope.Text))
 		return
 	}

@@ -5,11 +5,11 @@ import (
 	"fmt"
 )
 
-// Slip is a call that cannot be repaired with certainty. Nothing of it is run. The model gets Advice as the call's
+// Slip is a call that cannot be repaired with certainty. Nothing of it is run. The model gets Note as the call's
 // result, and is asked again.
 type Slip struct {
-	Name   string // as the journal shows it
-	Advice string // what was wrong, and what is right
+	Name string // as the journal shows it
+	Note string // what was wrong, and what is right
 }
 
 // The names of the slips.
@@ -29,10 +29,10 @@ const (
 	slipEditTooLarge     = "edit-too-large"
 )
 
-func (s *Slip) Error() string { return s.Advice }
+func (s *Slip) Error() string { return s.Note }
 
 func slipf(name, format string, args ...any) *Slip {
-	return &Slip{Name: name, Advice: fmt.Sprintf(format, args...)}
+	return &Slip{Name: name, Note: fmt.Sprintf(format, args...)}
 }
 
 func isSlip(err error, name string) bool {

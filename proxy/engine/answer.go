@@ -124,7 +124,7 @@ func badCall(j *job, err error) bool {
 // reportBadCall is for a call that the server could not parse, and so did not pass on.
 func (j *job) reportBadCall(err error) bool {
 	j.thread.answered = false
-	j.output.tell("Your tool call could not be read, and nothing was run. Make it again, with the name of a tool that you were given, " +
+	j.output.note("Your tool call could not be read, and nothing was run. Make it again, with the name of a tool that you were given, " +
 		"and its arguments as one valid JSON object. The server said: " + exchange.AsFault(err).Message)
 	return true
 }

@@ -37,7 +37,7 @@ type round struct {
 	toolbox *toolbridge.Toolbox
 	server  dialect.Server
 	images  []sentImage // oldest first
-	caveats []string    // for the user, if the provider takes the request
+	notices []string    // for the user, if the provider takes the request
 
 	usage               turn.Usage
 	bodySize            int

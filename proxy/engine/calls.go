@@ -62,7 +62,7 @@ func (j *job) handleCalls(outcome turn.Outcome) (finished bool, err error) {
 			j.x.Record.Calls++
 			continue
 		}
-		j.output.reply.Tell(turn.Envelope{
+		j.output.reply.Note(turn.Envelope{
 			Tool: call.written.Name, Arguments: turn.Escape(call.written.Arguments), State: call.written.State,
 			Text: turn.Escape(call.result), EndsRound: !finished && i == len(restored)-1,
 		})
@@ -103,7 +103,7 @@ func (j *job) sortCalls(calls []turn.Call) (served []turn.Call, restored []resto
 		}
 		made := restoredCall{written: call, forCodex: forCodex, slip: slip}
 		if slip != nil {
-			made.result = slip.Advice
+			made.result = slip.Note
 		}
 		restored = append(restored, made)
 		j.x.Record.Repairs = append(j.x.Record.Repairs, repairs...)
@@ -113,5 +113,5 @@ func (j *job) sortCalls(calls []turn.Call) (served []turn.Call, restored []resto
 
 func unusableCall(call restoredCall) *turn.Fault {
 	return turn.Faultf(turn.FaultPassing, "the model made no call that could be run. Tell it how to go on, or switch model. Its last, of %.64s, was answered: %.400s",
-		call.written.Name, call.slip.Advice).Because(turn.CauseBadCall)
+		call.written.Name, call.slip.Note).Because(turn.CauseBadCall)
 }

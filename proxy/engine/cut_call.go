@@ -10,7 +10,7 @@ var errCutCall = turn.Faultf(turn.FaultPermanent,
 // askForParts tells the model why its call was lost. The call itself is not replayed, since it would only fill the window.
 func (j *job) askForParts(error) bool {
 	j.thread.answered = false
-	j.output.tell("Your last reply reached the output limit in the middle of a tool call. None of its calls was run, and no file was changed. " +
+	j.output.note("Your last reply reached the output limit in the middle of a tool call. None of its calls was run, and no file was changed. " +
 		"The same call would be cut off again, so do the work in parts, one call in each reply, each well under half as long. " +
 		"For a long file, create it with its first part, and add the rest with later edits.")
 	return true

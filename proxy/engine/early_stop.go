@@ -88,6 +88,6 @@ func (j *job) urge(err error) bool {
 	}
 	j.attempt.used.urgedFor = stop
 	j.thread.answered = j.thread.answered || stop.wordsStand
-	j.output.tell(stop.note)
+	j.output.note(stop.note)
 	return true
 }

@@ -44,7 +44,7 @@ func (j *job) prepareImages(prompt *turn.Prompt) error {
 	case j.attempt.route.Vision != "" && j.kind != kindDescription:
 		j.describeImages(images, fresh)
 	default:
-		j.round.addCaveat(`%s cannot see images, so it got a note in their place. `+
+		j.round.addNotice(`%s cannot see images, so it got a note in their place. `+
 			`To have another model describe them to it, run "codex-adapter models set %[1]s vision=ID".`, j.attempt.route.ID)
 	}
 	if j.kind == kindDescription && len(j.round.images) == 0 {
@@ -86,11 +86,11 @@ func (j *job) fitImages(images []*turn.Block, fresh int) {
 		// The image's number is in each notice, so that the user is told once of each image that is left out.
 		if learned.leavesOut(image.Text, dropped+i) {
 			replaceWithText(image, "[An image was left out: its server refused it.]")
-			j.round.addCaveat("The server of %s refused a request with this thread's image %d, so the model got a note in its place. "+
+			j.round.addNotice("The server of %s refused a request with this thread's image %d, so the model got a note in its place. "+
 				"Attach the image again to try once more.", model, dropped+i+1)
 		} else if err := j.fitImage(image, limits); err != nil {
 			replaceWithText(image, "[An image was left out: %v.]", err)
-			j.round.addCaveat("%s could not be shown this thread's image %d, because %v. It got a note in its place.", model, dropped+i+1, err)
+			j.round.addNotice("%s could not be shown this thread's image %d, because %v. It got a note in its place.", model, dropped+i+1, err)
 		} else if used += len(image.Text); learned.totalBytes > 0 && used > learned.totalBytes {
 			// Several go at a time, because every change to an old message costs the provider's cache.
 			step := max((len(images)-i-1)/4, 1)
@@ -107,7 +107,7 @@ func (j *job) fitImages(images []*turn.Block, fresh int) {
 		}
 	}
 	if limit := j.attempt.maxImages(); surplus > 0 || limit > 0 && j.thread.imageCount > limit {
-		j.round.addCaveat("%s cannot take all of this thread's images at once, so the oldest are left out.", model)
+		j.round.addNotice("%s cannot take all of this thread's images at once, so the oldest are left out.", model)
 	}
 }
 
@@ -129,15 +129,15 @@ func (j *job) fitImage(image *turn.Block, limits picture.Limits) error {
 	const smaller = "%s gets a smaller copy of any image in this thread that is over %d %s, so it may miss fine detail."
 	switch {
 	case limits.Bytes > 0 && len(image.Text) > limits.Bytes:
-		j.round.addCaveat(smaller, j.attempt.route.ID, limits.Bytes/1000, "KB as sent")
+		j.round.addNotice(smaller, j.attempt.route.ID, limits.Bytes/1000, "KB as sent")
 	case limits.Side > 0 && picture.Side(image.Text) > limits.Side:
-		j.round.addCaveat(smaller, j.attempt.route.ID, limits.Side, "pixels a side")
+		j.round.addNotice(smaller, j.attempt.route.ID, limits.Side, "pixels a side")
 	}
 	image.Text = fitted
 	return nil
 }
 
-// addCaveat has the user told something, if the provider takes the request.
-func (r *round) addCaveat(format string, args ...any) {
-	addOnce(&r.caveats, fmt.Sprintf(format, args...))
+// addNotice queues a notice, which the user is shown if the provider takes the request.
+func (r *round) addNotice(format string, args ...any) {
+	addOnce(&r.notices, fmt.Sprintf(format, args...))
 }

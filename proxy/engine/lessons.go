@@ -164,7 +164,7 @@ func (j *job) accept() {
 		j.remember(turn.Memo{Model: a.route.ID, Lessons: guesses})
 	}
 	j.reportLessons()
-	for _, caveat := range j.round.caveats {
-		j.output.notify(caveat)
+	for _, notice := range j.round.notices {
+		j.output.notify(notice)
 	}
 }

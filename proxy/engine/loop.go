@@ -32,7 +32,7 @@ var errRepeats = turn.Faultf(turn.FaultPermanent,
 
 func (j *job) reportLoop(error) bool {
 	j.thread.answered = false
-	j.output.tell(loopNote)
+	j.output.note(loopNote)
 	return true
 }
 

@@ -45,9 +45,9 @@ func (o *output) flush() {
 	o.sink.Flush()
 }
 
-// tell says something to the model, in the next round and in every later prompt. The user sees nothing.
-func (o *output) tell(note string) {
-	o.reply.Tell(turn.Envelope{Text: turn.Escape("<system_message>\n" + note + "\n</system_message>")})
+// note says something to the model, in the next round and in every later prompt. The user sees nothing.
+func (o *output) note(note string) {
+	o.reply.Note(turn.Envelope{Text: turn.Escape("<system_message>\n" + note + "\n</system_message>")})
 }
 
 // notify shows the user a message, unless the thread holds it already. The model sees nothing.

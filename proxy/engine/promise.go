@@ -59,7 +59,7 @@ func (j *job) keepPromise(said *speech) error {
 // returnAnswer gives a wrong answer back to the model. The note quotes it, because the thread does not hold it.
 func (j *job) returnAnswer(err error) bool {
 	wrong, _ := errors.AsType[wrongAnswerError](err)
-	j.output.tell(fmt.Sprintf("You gave this final answer:\n\n%s\n\nA program reads it, and has rejected it: %.2000s\n\n"+
+	j.output.note(fmt.Sprintf("You gave this final answer:\n\n%s\n\nA program reads it, and has rejected it: %.2000s\n\n"+
 		"Give the whole answer again, corrected, as one JSON value that follows the schema. Write nothing before or after it.", wrong.answer, wrong.problem.Error()))
 	return true
 }

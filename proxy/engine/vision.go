@@ -51,7 +51,7 @@ func (j *job) describeImages(images []*turn.Block, fresh int) {
 		} else {
 			replaceWithText(image, "[An image was left out: this model takes only text.]")
 			if i < len(images)-mostDescribed {
-				j.round.addCaveat("%s got notes in place of this thread's oldest images, since only the newest %d are described.", j.attempt.route.ID, mostDescribed)
+				j.round.addNotice("%s got notes in place of this thread's oldest images, since only the newest %d are described.", j.attempt.route.ID, mostDescribed)
 			}
 		}
 	}

@@ -76,13 +76,13 @@ func (r *Router) Diverted(x *exchange.Exchange) []Target {
 
 	r.noteFallback(x)
 	if x.Meta.Purpose() == "" {
-		x.Notice = announcement(x.Plain.Bytes, ids, resets)
+		x.Notice = fallbackNotice(x.Plain.Bytes, ids, resets)
 	}
 	return providers(ids)
 }
 
-// announcement returns what to tell the user, which is nothing if the history shows that they know.
-func announcement(body []byte, ids []string, resets time.Time) string {
+// fallbackNotice returns what to tell the user, which is nothing if the history shows that they know.
+func fallbackNotice(body []byte, ids []string, resets time.Time) string {
 	notice, until := quotaNotice, "it resets"
 	if told := lastQuotaNotice(body); told >= 0 && !gptAnswered(body[told:]) {
 		return ""

@@ -6,20 +6,20 @@ import (
 	"encoding/json"
 )
 
-// Tell stores in the thread something that the adapter says to the model. With a Tool it is a call of the model's
+// Note stores in the thread something that the adapter says to the model. With a Tool it is a call of the model's
 // that Codex never gets, and Text is its result. Without one, Text is a note in the user's place.
 //
 // It travels as a reasoning item with no summary. Codex shows nothing for that and replays it in place, so later
 // prompts begin with the same bytes. Like all our reasoning, it is removed on the way to OpenAI.
-func (r *Reply) Tell(told Envelope) {
+func (r *Reply) Note(note Envelope) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.closeItem()
-	r.finish(`{"type":"reasoning","id":%q,"summary":[]%s}`, rand.Text(), r.sealed(told))
+	r.finish(`{"type":"reasoning","id":%q,"summary":[]%s}`, rand.Text(), r.sealed(note))
 }
 
-// IsTold reports whether a reasoning item's envelope was written by Tell. A thought keeps its text in the summary.
-func (v Envelope) IsTold() bool { return len(v.Text) > 0 }
+// IsNote reports whether a reasoning item's envelope was written by Note. A thought keeps its text in the summary.
+func (v Envelope) IsNote() bool { return len(v.Text) > 0 }
 
 const noticeMark = "[codex-adapter] "
 
@@ -66,7 +66,7 @@ type Memo struct {
 // memoStart is how the envelope of a memo begins. It is the base64 of `{"maker":"",`, which no model's has.
 const memoStart = envelopePrefix + "eyJtYWtlciI6IiIs"
 
-// Memo stores a memo in the thread, in the same kind of item as Tell.
+// Memo stores a memo in the thread, in the same kind of item as Note.
 func (r *Reply) Memo(memo Memo) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
