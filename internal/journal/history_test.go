@@ -29,7 +29,7 @@ func paid(id string, began time.Time, provider string, dollars float64) Record {
 
 func near(a, b float64) bool { return math.Abs(a-b) < 1e-9 }
 
-// small returns a Writer that rotates after a few dozen turns.
+// small returns a Writer that rotates after a few dozen requests.
 func small(dir string) *Writer {
 	w := Open(dir)
 	w.file.Limit = 8 << 10

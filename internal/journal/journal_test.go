@@ -55,7 +55,7 @@ func ids(dir string) (found []string) {
 	return found
 }
 
-// overfill writes more numbered turns than a journal holds, and returns how many.
+// overfill writes more numbered requests than a journal holds, and returns how many.
 func overfill(dir string) (n int) {
 	w, record := Open(dir), sample[1]
 	for n < 50_000 {
@@ -119,7 +119,7 @@ func TestATurnIsWrittenWithoutDelay(t *testing.T) {
 			if got, err := Find(w.Dir(), Latest); got.ID != record.ID {
 				t.Errorf("the latest after %s is %q, %v", record.ID, got.ID, err)
 			}
-			time.Sleep(restBetweenWrites) // only turns closer together than this are batched
+			time.Sleep(restBetweenWrites) // only requests closer together than this are batched
 		}
 	})
 }

@@ -23,7 +23,7 @@ func newPrompt() *turn.Prompt {
 	}
 }
 
-// compare notes a turn on a provider that reports no usage.
+// compare notes a request on a provider that reports no usage.
 func compare(prefixes *Prefixes, thread string, prompt *turn.Prompt) string {
 	return prefixes.Break(&Record{Thread: thread, Estimated: true}, Reading{Prompt: prompt, Usage: turn.Usage{Input: 1000}})
 }

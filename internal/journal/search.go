@@ -12,6 +12,11 @@ import (
 // ListedTime is the layout of a time in a list.
 const ListedTime = "Jan 02 15:04:05"
 
+// wordsOfFigures are the words without a digit that occur in a time, a wait or a cost.
+var wordsOfFigures = []string{
+	"jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec", "ms", "s", "plan", "unknown",
+}
+
 // searchWords splits a search into lower-case words, without the punctuation that copying them from a page brings along.
 // "HTTP 429" stays one word, because its number alone occurs in many ids.
 func searchWords(search string) (words []string) {
@@ -31,8 +36,8 @@ func (m *matcher) has(e *entry, word string) bool {
 	if strings.Contains(m.text(e.labels), word) || strings.Contains(strings.ToLower(e.id), word) || strings.Contains(e.thread, word) {
 		return true
 	}
-	// Formatting is slow, so it is skipped for a word that can be neither a figure nor a month or unit.
-	if e.isDay() || len(word) > len("unknown") && !strings.ContainsAny(word, ",.:") {
+	// Formatting every entry is slow, so it is skipped for a word that no figure could have.
+	if e.isDay() || !strings.ContainsAny(word, "0123456789") && !slices.Contains(wordsOfFigures, word) {
 		return false
 	}
 	figures := []string{

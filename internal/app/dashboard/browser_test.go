@@ -66,7 +66,7 @@ func aWeekOfWork(t *testing.T, b *browser.Tab) {
 	b.Click("#turns [data-turn=refused] button")
 	b.Shows("#facts", "failed: rate limit, asked to wait 20 s (HTTP 429) Remedy try again later")
 
-	// More turns arrive than a page holds, while one row has the focus and a figure is selected.
+	// More requests arrive than a page holds, while one row has the focus and a figure is selected.
 	b.Await(`(window.focused = document.querySelector("#turns [data-turn=refused] button")).focus() ?? true`)
 	b.Await(`getSelection().selectAllChildren(document.querySelectorAll("#figures .figure")[1]) ?? true`)
 	record(source, sampleTurns(30, 0, usualModels[3:])...)
@@ -113,7 +113,7 @@ func aFullJournal(t *testing.T, b *browser.Tab) {
 	b.Shows("#pager", "26–50 of")
 	b.Shows("#facts", held[25].ID)
 	record(source, journal.Record{ID: "newer", Time: time.Now(), Model: "m"})
-	b.Shows("#pager", "27–51 of") // the same turns
+	b.Shows("#pager", "27–51 of") // the same requests
 	b.Click("[data-page=newest]")
 	b.Shows("#facts", "newer")
 

@@ -19,7 +19,7 @@ import (
 
 const token = "DASHBOARD-TOKEN"
 
-// newSource is an adapter that config.toml points at, and that has had these turns.
+// newSource is an adapter that config.toml points at, and that has had these requests.
 func newSource(t testing.TB, status control.Status, turns ...journal.Record) Source {
 	home, s := settings.Home(t.TempDir()), settings.Settings{Port: 3460, Secret: "made-up-secret"}
 	if err := safefile.Write(home.Catalog(), []byte(`{"models":[]}`), 0o600); err != nil {
@@ -40,7 +40,7 @@ func newSource(t testing.TB, status control.Status, turns ...journal.Record) Sou
 	return source
 }
 
-// record writes turns as another adapter would.
+// record writes requests as another adapter would.
 func record(source Source, turns ...journal.Record) {
 	for len(turns) > 0 {
 		w, batch := journal.Open(source.Journal.Dir()), min(len(turns), 500)
@@ -69,7 +69,7 @@ var longModels = []sampleModel{
 	{"hybrid.local-only", "role-model", 420, 0.5, -1},
 }
 
-// sampleTurns makes up n turns over the last days, oldest first.
+// sampleTurns makes up n requests over the last days, oldest first.
 func sampleTurns(n, days int, models []sampleModel) []journal.Record {
 	random, now := rand.New(rand.NewPCG(1, 2)), time.Now()
 	turns := make([]journal.Record, n)
@@ -102,7 +102,7 @@ func sampleTurns(n, days int, models []sampleModel) []journal.Record {
 	return turns
 }
 
-// sampleSource is an adapter in the middle of made-up work, whose last turns had some trouble.
+// sampleSource is an adapter in the middle of made-up work, whose last requests had some trouble.
 func sampleSource(t testing.TB, turns []journal.Record) Source {
 	last := turns[len(turns)-8:]
 	last[0].Purpose, last[1].CacheBreak, last[1].CachedTokens = "compaction", journal.BreakCompaction, 3100
@@ -120,7 +120,7 @@ func sampleSource(t testing.TB, turns []journal.Record) Source {
 	return source
 }
 
-// fullSource has more turns than the journal holds, so that the oldest are only daily totals.
+// fullSource has more requests than the journal holds, so that the oldest are only daily totals.
 func fullSource(t testing.TB) Source {
 	return sampleSource(t, sampleTurns(54_000, 45, append(longModels, usualModels...)))
 }
