@@ -36,11 +36,13 @@ func printCommand(path string) string {
 func (d *drafts) printed(path string) (string, bool) {
 	name, results := d.resolve(path), map[string][]turn.Part{}
 	for _, item := range slices.Backward(d.history) {
-		switch {
+		switch arguments, isCommand := commandArguments(item); {
 		case item.Type == turn.ItemFunctionOutput:
 			results[item.CallID] = item.Parts
-		case item.Type == turn.ItemFunctionCall && item.Name == codexwords.ToolShell && item.Namespace == "":
-			values := gjson.GetManyBytes(item.Arguments.Decode(), codexwords.ArgCommand, codexwords.ArgDirectory, codexwords.ArgTerminal)
+		case item.Type == turn.ItemCustomOutput && len(item.Parts) > 0:
+			results[item.CallID] = item.Parts[1:] // what a script prints follows a header of Codex's
+		case isCommand:
+			values := gjson.GetMany(arguments, codexwords.ArgCommand, codexwords.ArgDirectory, codexwords.ArgTerminal)
 			match := catCommand().FindStringSubmatch(values[0].Str)
 			// A terminal would change the line ends.
 			if match != nil && !values[2].Bool() && d.resolve(joinPaths(values[1].Str, cmp.Or(match[1:]...))) == name {
@@ -52,6 +54,17 @@ func (d *drafts) printed(path string) (string, bool) {
 		case item.Type == turn.ItemFunctionCall || item.Type == turn.ItemCustomCall || item.Role == turn.RoleUser:
 			return "", false
 		}
+	}
+	return "", false
+}
+
+// commandArguments returns the arguments of a call of the shell. A fallback for GPT makes that call from a script.
+func commandArguments(item turn.Item) (arguments string, ok bool) {
+	switch {
+	case item.Type == turn.ItemFunctionCall && item.Name == codexwords.ToolShell && item.Namespace == "":
+		return item.Arguments.String(), true
+	case item.Type == turn.ItemCustomCall && item.Name == codexwords.ToolScript:
+		return scriptedCommand(item.Arguments.String())
 	}
 	return "", false
 }

@@ -114,12 +114,24 @@ func asScript(call turn.ToolCall) turn.ToolCall {
 	case codexwords.ToolImage:
 		script = fmt.Sprintf("image(await tools.%s(%s));", call.Name, call.Arguments)
 	default:
+		ending := `"Exit code " + r.` + codexwords.ScriptExitCode
+		if catCommand().MatchString(gjson.Get(call.Arguments, codexwords.ArgCommand).Str) {
+			// An edit may be checked against this output, so it gets the header that shows whether it is whole.
+			ending = fmt.Sprintf("%q + r.%s + %q + r.%s + %q", codexwords.ResultExited, codexwords.ScriptExitCode,
+				"\n"+codexwords.ResultTokens, codexwords.ScriptTokens, "\n"+codexwords.ResultOutput)
+		}
 		script = fmt.Sprintf("const r = await tools.%s(%s);\n", call.Name, call.Arguments) +
-			fmt.Sprintf(`text((r.%[1]s == null ? "Exit code " + r.%[2]s : %[3]q + r.%[1]s) + "\n" + r.output);`,
-				codexwords.ArgSession, codexwords.ScriptExitCode, StillRunning)
+			fmt.Sprintf(`text((r.%[1]s == null ? %[2]s : %[3]q + r.%[1]s) + "\n" + r.output);`, codexwords.ArgSession, ending, StillRunning)
 	}
 	call.Type, call.Name, call.Arguments = execIdentity.kind, execIdentity.name, scriptOptions+script
 	return call
+}
+
+// scriptedCommand returns the arguments of the shell call that asScript turned into this script, if it did.
+func scriptedCommand(script string) (arguments string, ok bool) {
+	_, call, _ := strings.Cut(script, "tools."+codexwords.ToolShell+"(")
+	arguments, _, _ = strings.Cut(call, ");\n")
+	return arguments, asScript(turn.ToolCall{Name: codexwords.ToolShell, Arguments: arguments}).Arguments == script
 }
 
 // oneCall matches the scripts that GPT writes most: one call of a nested tool, whose result is printed.

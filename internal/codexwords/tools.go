@@ -58,7 +58,8 @@ const (
 const (
 	ScriptOptions  = "// @exec:" // begins a first line with options, as JSON
 	ScriptAllTools = "ALL_TOOLS"
-	ScriptExitCode = "exit_code" // in the result of ToolShell, as is ArgSession while the command runs
+	ScriptExitCode = "exit_code"            // in the result of ToolShell, as is ArgSession while the command runs
+	ScriptTokens   = "original_token_count" // the size of the whole output
 )
 
 // The markers of a patch for ToolPatch.

@@ -213,3 +213,22 @@ func TestAThreadTooLargeForTheQuotaFallbackIsCompactedInThatTurn(t *testing.T) {
 		})
 	}
 }
+
+func TestTheQuotaFallbackEditsAFileOutsideTheWorkspace(t *testing.T) {
+	w := twoSides(t)
+	w.EditSettings(fallBackToBig)
+	w.ChatGPT.Reply(spentQuota(9000))
+	w.Up()
+	short, long := w.Home+"/short", w.Home+"/long"
+	longText := "x\n" + strings.Repeat("filler\n", 20_000) + "x\n" + strings.Repeat("filler\n", 20_000)
+	w.Write(short, "\uFEFFa\r\nb\r\n")
+	w.Write(long, longText)
+	for _, call := range []fake.Step{runCommand("cat " + short), editFile(short, "a", "c"), runCommand("cat " + long), editFile(long, "x", "y")} {
+		w.Runtime.Reply(call)
+	}
+	wantCompleted(t, w.AppServer().Thread(codeModeGPT).Ask("Edit."), routedAnswer)
+	wantIn(t, "the refusal of the long file", lastTurn(w.Runtime.Server).Last().Text, "cannot be checked")
+	if got := w.Read(short); got != "\uFEFFc\r\nb\r\n" || w.Read(long) != longText {
+		t.Errorf("the short file holds %q, and the long one is unchanged: %t", got, w.Read(long) == longText)
+	}
+}

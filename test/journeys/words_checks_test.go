@@ -99,6 +99,7 @@ var wordScenes = []wordScene{
 		{codexwords.ScriptOptions, toolsNamed(codexwords.ToolScript).at("description").has()},
 		{codexwords.ScriptAllTools, toolsNamed(codexwords.ToolScript).at("description").has()},
 		{codexwords.ScriptExitCode, toolsNamed(codexwords.ToolScript).at("description").has()},
+		{codexwords.ScriptTokens, toolsNamed(codexwords.ToolScript).at("description").has()},
 	}},
 	{"an approval", playApproval, []wordCheck{
 		{codexwords.SourceReviewer, turnMetadata.at(codexwords.KeySource).is()},
