@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"reflect"
+	"strings"
 	"testing"
 )
 
@@ -69,14 +70,15 @@ func TestUseGPTMustBeTheWholeNewestMessage(t *testing.T) {
 		message("user", "Open tabs: a.go\n## My request for Codex:\nuse GPT", "now"): true,
 		said + "," + message("developer", "A hook's note.", "now"):                   true,
 
-		"":                                                        false,
-		message("user", "use GPT", "earlier"):                     false,
-		message("user", "use GPT?", "now"):                        false,
-		message("user", "never use GPT", "now"):                   false,
-		message("user", said, "now"):                              false,
-		message("assistant", "use GPT", "now"):                    false,
-		said + "," + message("user", "No, wait.", "now"):          false,
-		said + "," + message("assistant", "I am not GPT.", "now"): false,
+		"":                                    false,
+		message("user", "use GPT", "earlier"): false,
+		message("user", "use GPT?", "now"):    false,
+		message("user", "use GPT"+strings.Repeat(" ", 2000)+"if you must", "now"):  false,
+		message("user", "never use GPT", "now"):                                    false,
+		message("user", said, "now"):                                               false,
+		message("assistant", "use GPT", "now"):                                     false,
+		said + "," + message("user", "No, wait.", "now"):                           false,
+		said + "," + message("assistant", "I am not GPT.", "now"):                  false,
 		said + `,{"type":"function_call_output","call_id":"1","output":"use GPT"}`: false,
 	} {
 		if got := endsInUseGPT([]byte(`{"input":[`+input+`],"tools":[]}`), "now"); got != want {

@@ -46,6 +46,13 @@ func workOf(meta exchange.Metadata) work {
 	return workOther
 }
 
+// watchesParent reports whether a request comes from a helper of Codex's that works on another thread and is of no
+// kind that the adapter knows. Such helpers judge that thread's actions and quote it, as a reviewer does.
+func watchesParent(meta exchange.Metadata) bool {
+	known := []string{codexwords.SourceUser, codexwords.SourceSubagent, codexwords.SourceMemories}
+	return meta.Parent != "" && !meta.IsFork() && !slices.Contains(known, meta.Source)
+}
+
 // statedNew reports whether Codex says that the thread has been open since it began, and is no fork.
 func statedNew(meta exchange.Metadata) bool {
 	return (meta.History == codexwords.HistoryNew || meta.History == codexwords.HistoryCleared) && meta.ForkedFrom == ""
@@ -60,6 +67,11 @@ func (r *Router) gather(q gptRequest) findings {
 	}}
 	if f.work == workReview {
 		return r.gatherForReview(q, f)
+	}
+	if watchesParent(q.meta) { // if the parent is GPT's, the helper's own thread may still be routed
+		if review := r.gatherForReview(q, findings{facts: facts{work: workReview}}); review.private {
+			return review
+		}
 	}
 	if quoted := recapQuotes(q); len(quoted) > 0 {
 		privacy := r.privacyOfRecap(quoted)

@@ -100,7 +100,7 @@ func endsInUseGPT(body []byte, turnID string) bool {
 	if typedIn := message.Get(codexwords.LabelsHolder + "." + codexwords.KeyTurn).Str; typedIn != "" && typedIn != turnID {
 		return false
 	}
-	words := strings.Fields(strings.Trim(quotablePrompt(message.Get("content.0.text").Str), `"'.!`))
+	words := strings.Fields(strings.Trim(strings.TrimSpace(withoutEditorContext(message.Get("content.0.text").Str)), `"'.!`))
 	return message.Get("content.#").Int() == 1 && strings.EqualFold(strings.Join(words, " "), "use GPT")
 }
 

@@ -74,11 +74,13 @@ func typedText(body []byte) string {
 }
 
 // quotablePrompt is quotable for a prompt as it was typed.
-func quotablePrompt(text string) string {
+func quotablePrompt(text string) string { return quotable(withoutEditorContext(text)) }
+
+func withoutEditorContext(text string) string {
 	if i := strings.LastIndex(text, codexwords.EditorRequest); i >= 0 {
-		text = text[i+len(codexwords.EditorRequest):]
+		return text[i+len(codexwords.EditorRequest):]
 	}
-	return quotable(text)
+	return text
 }
 
 // quotable returns as much of a message as Codex could quote.

@@ -2,6 +2,7 @@ package journeys
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -182,4 +183,22 @@ func TestTheReviewerOfAGPTSubAgentStaysOnItsRootsSide(t *testing.T) {
 			}
 		})
 	}
+}
+
+// With this feature, Codex has a GPT model read the session file's lines, in a request that names only its parent.
+func TestAnUnknownHelperOfARoutedThreadStaysWithItsModel(t *testing.T) {
+	w := twoSides(t)
+	if !strings.Contains(w.RunCodex("features", "list").Stdout, "guardianv3") {
+		t.Skip("this test needs a Codex with the feature guardianv3")
+	}
+	w.Up()
+	w.Runtime.Reply(fake.Call("exec_command", `{"cmd":"true","sandbox_permissions":"require_escalated","justification":"Needed."}`))
+	w.Runtime.Reply(fake.Text(`{"outcome":"deny","rationale":"No."}`))
+	server := w.AppServer("--enable", "guardianv3", "-c", "approval_policy=on-request", "-c", "sandbox_mode=workspace-write", "-c", "approvals_reviewer=auto_review")
+	server.Thread(fake.Alias).Ask(privatePrompt)
+	quotesFile := func(r *fake.Request) bool { return strings.Contains(string(r.Body), `\"payload\":`) }
+	server.Until("the helper has asked a model", func() bool {
+		return slices.ContainsFunc(slices.Concat(w.Runtime.Turns(), w.ChatGPT.Turns()), quotesFile)
+	})
+	wantUnseen(t, "OpenAI", w.ChatGPT.Server, privatePrompt)
 }
