@@ -27,6 +27,7 @@ const source = "@earendil-works/pi-ai"
 
 // releases is newest first. An older release only adds models that the newer has dropped, but providers still serve.
 var releases = []struct{ version, sha512 string }{
+	{"1.12.0", "JaQvaX24cTrreTFmMI9MvU2ISXCHlUe+S5NYRLhdjXkwpUEwUF8JWhNig3bqcZmQqWVj5Mvx+hMqkeWL28zSMw=="},
 	{"1.11.0", "6quCF6jSNXafeD/zgE7rZR8dahTE31w+UQ4WRCzCxqi3Yuzv3dZrtDbmuwV/QfgCWxUJktvwAGWCRYfvbClyjQ=="},
 	{"0.84.2", "6MzsrYIYNVlE7SfpbL2yYb67Qo58p/7Q+xWG1RZvoX1P80aRCHSod2/13aFpxkow1lPO2LEh3c495J0Gwmyjig=="},
 }
