@@ -113,6 +113,7 @@ func fitArguments(arguments string, form argumentForm, t *tool, done *repairs) s
 			done.note(repairType)
 		}
 	}
+	arguments = dropEmpty(arguments, t, done)
 	f := fitter{schema.NewDocument(t.function.Parameters), done}
 	return f.fit(arguments, f.document.Root(), 0)
 }

@@ -8,7 +8,7 @@ import (
 
 // The listener reuses a request's buffer once it is answered, while other threads still use the cached list.
 func TestCachedToolListOutlivesItsRequestsBuffer(t *testing.T) {
-	const parameters = `{"type":"object","properties":{"city":{"type":"string"}}}`
+	const parameters = `{"type":"object","properties":{"city":{"type":"string"}},"required":[]}`
 	source := list(`{"type":"function","name":"forecast","description":"Tells the weather.","parameters":`+parameters+`}`, hostedTool)
 	buffer := turn.JSON(source)
 	cached := translations.translate(buffer)

@@ -19,6 +19,9 @@ var (
 	// leftovers are what servers' parsers leave behind a whole object: closing brackets, tags and template tokens.
 	leftovers = lazy.Regexp("^(?:[\\s,;}\\]]|```|</[\\w:]+>|<[|｜][^<>]*>)*")
 
+	sentence   = lazy.Regexp("^[\\s.]*(?:```\\s+)?\\(?\\pL[^{}]*(?:[ .!?…。！？]|\\p{Han})[^{}]*$")
+	namedValue = lazy.Regexp(`^\s*[a-z_]+\s*[:=]`)
+
 	pythonWords = map[string]string{"True": "true", "False": "false", "None": "null"}
 )
 
@@ -102,7 +105,7 @@ func appendString(out []byte, text string) ([]byte, int) {
 	return out, 0
 }
 
-// oneObject returns the object that text holds among repetitions of it, empty objects and leftovers.
+// oneObject returns the object that text holds among repetitions of it, empty objects and leftovers, or before a sentence.
 func oneObject(text string, done *repairs) (string, bool) {
 	// Some servers send what they have so far, and then all of it.
 	if again := strings.LastIndex(text, text[:min(len(text), len(`{"cmd`))]); again > 0 && strings.HasPrefix(text[again:], text[:again]) && isJSON(text[again:]) {
@@ -132,9 +135,19 @@ func oneObject(text string, done *repairs) (string, bool) {
 		if object != text[:len(text)-len(rest)] || strings.TrimSpace(leftovers().FindString(rest)) != "" {
 			done.note(repairSyntax)
 		}
+		if isSentence(rest) && !isEmptyObject(found) {
+			done.note(repairSyntax)
+			break
+		}
 		text = rest[len(leftovers().FindString(rest)):]
 	}
 	return found, true
+}
+
+// isSentence reports whether the text after an object is prose. Anything that may be more arguments, another call,
+// or the rest of a string that a stray quotation mark closed early, is not.
+func isSentence(rest string) bool {
+	return sentence().MatchString(rest) && strings.Count(rest, `"`)%2 == 0 && !strings.Contains(rest, `":`) && !namedValue().MatchString(rest)
 }
 
 func isEmptyObject(object string) bool { return firstByte(object[1:]) == "}" }

@@ -25,6 +25,7 @@ const (
 	repairWrapper      = "arguments-wrapper"
 	repairSyntax       = "arguments-syntax"
 	repairRepeated     = "arguments-repeated"
+	repairBlank        = "arguments-blank"
 	repairKey          = "arguments-key"
 	repairFloat        = "arguments-whole-float"
 	repairType         = "arguments-type"

@@ -146,26 +146,26 @@ func TestCacheOwnsItsBytesAndIsBounded(t *testing.T) {
 	equal(t, first, second)
 }
 
-const emptySchema = `{"type":"object","properties":{}}`
+const emptySchema = `{"type":"object","properties":{},"required":[]}`
 
 var schemaCases = map[string]struct{ schema, want string }{
-	"fine":     {schema: `{ "properties": {"z":{"$ref":"#/$defs/z"}, "encrypted":{"type":["integer","null"],"default":{"encrypted":1}}}, "type":"object", "$defs":{"z":{"items":{"$ref":"#/$defs/z"}}} }`},
+	"fine":     {schema: `{ "properties": {"z":{"$ref":"#/$defs/z"}, "encrypted":{"type":["integer","null"],"default":{"encrypted":1}}}, "type":"object", "required":[], "$defs":{"z":{"items":{"$ref":"#/$defs/z"}}} }`},
 	"absent":   {"", emptySchema},
-	"null":     {`{"type":null,"required":null}`, emptySchema},
+	"null":     {`{"type":null,"required":null}`, `{"type":"object","required":[],"properties":{}}`},
 	"no table": {`true`, emptySchema},
 	"private keywords": {`{"type":"object","defer_loading":true,"properties":{"m":{"encrypted":true,"type":"string"}}}`,
-		`{"type":"object","properties":{"m":{"type":"string"}}}`},
+		`{"type":"object","properties":{"m":{"type":"string"}},"required":[]}`},
 	"root union": {`{"oneOf":[{"$ref":"#/$defs/a"},{"properties":{"k":{"const":2},"y":{}},"required":["k","y"]}],"$defs":{"a":{"properties":{"k":{"const":1}},"required":["k"]}}}`,
 		`{"$defs":{"a":{"properties":{"k":{"const":1}},"required":["k"]}},"type":"object","properties":{"k":{"anyOf":[{"const":1},{"const":2}]},"y":{}},"required":["k"]}`},
 	"root allOf": {`{"allOf":[{"properties":{"a":{}},"required":["a"]},{"required":["b","a"]}]}`, `{"type":"object","properties":{"a":{}},"required":["a","b"]}`},
 	"root cycle": {`{"$ref":"#","anyOf":[{"$ref":"#"}]}`, emptySchema},
 	"siblings": {`{"type":"object","properties":{"p":{"$ref":"#/$defs/a","description":"mine"}},"$defs":{"a":{"type":"string","description":"its"}}}`,
-		`{"type":"object","properties":{"p":{"description":"mine","type":"string"}},"$defs":{"a":{"type":"string","description":"its"}}}`},
+		`{"type":"object","properties":{"p":{"description":"mine","type":"string"}},"$defs":{"a":{"type":"string","description":"its"}},"required":[]}`},
 	"cycle with siblings": {`{"type":"object","properties":{},"$defs":{"a":{"items":{"$ref":"#/$defs/a","title":"t"}}}}`,
-		`{"type":"object","properties":{},"$defs":{"a":{"items":{"title":"t","items":{"$ref":"#/$defs/a"}}}}}`},
-	"encoded reference": {schema: `{"type":"object","properties":{"p":{"$ref":"#/definitions/List%3Cstring%3E"}},"definitions":{"List<string>":{"type":"array"}}}`},
+		`{"type":"object","properties":{},"$defs":{"a":{"items":{"title":"t","items":{"$ref":"#/$defs/a"}}}},"required":[]}`},
+	"encoded reference": {schema: `{"type":"object","properties":{"p":{"$ref":"#/definitions/List%3Cstring%3E"}},"definitions":{"List<string>":{"type":"array"}},"required":[]}`},
 	"other references": {`{"type":"object","properties":{"a":{"type":"string"},"b":{"$ref":"#/properties/a"},"c":{"$ref":"https://x/y"}}}`,
-		`{"type":"object","properties":{"a":{"type":"string"},"b":{"type":"string"},"c":{}}}`},
+		`{"type":"object","properties":{"a":{"type":"string"},"b":{"type":"string"},"c":{}},"required":[]}`},
 }
 
 func TestSchemas(t *testing.T) {

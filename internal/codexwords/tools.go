@@ -9,6 +9,8 @@ const (
 	ToolPlan              = "update_plan"
 	ToolSearch            = "tool_search"
 	ToolScript            = "exec" // runs JavaScript, from which GPT calls the other tools
+	ToolSpawn             = "spawn_agent"
+	ToolSendInput         = "send_input"
 	ToolResources         = "list_mcp_resources"
 	ToolResourceTemplates = "list_mcp_resource_templates"
 	ToolReadResource      = "read_mcp_resource"

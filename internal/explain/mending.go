@@ -14,6 +14,7 @@ var mendings = map[string]string{
 	"arguments-escapes":     "wrong escapes in a call's arguments were corrected",
 	"arguments-key":         "an argument under a wrong name was given the right one",
 	"arguments-whole-float": "a whole number written with a decimal point became an integer",
+	"arguments-blank":       "an optional argument that was empty, and could not be, was left out",
 	"arguments-type":        "an argument was converted to the type that the tool asks for",
 	"patch-wrapper":         "a patch was taken out of the fence or command around it",
 	"patch-markers":         "a patch's opening or closing marker was added or corrected",

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -22,6 +23,13 @@ func Plain(schema turn.JSON) string {
 	return Typed(d.plain(d.source, 0))
 }
 
+// Composed reports whether a schema may have a reference, a constant, oneOf or allOf. It only searches the text.
+func Composed(schema turn.JSON) bool {
+	return slices.ContainsFunc([]string{`"$ref"`, `"const"`, `"oneOf"`, `"allOf"`}, func(keyword string) bool {
+		return bytes.Contains(schema, []byte(keyword))
+	})
+}
+
 func (d *Document) plain(schema string, depth int) string {
 	if depth > MaxDepth || schema[0] != '{' {
 		return "{}"
@@ -33,7 +41,7 @@ func (d *Document) plain(schema string, depth int) string {
 			addMissing(o, d.unrolled(ref))
 		}
 		for _, branch := range rawjson.Elements(o.Take("allOf")) {
-			addMissing(o, branch)
+			addMissing(o, d.followed(branch))
 		}
 	}
 	nested := func(_, schema string) string { return d.plain(schema, depth+1) }
@@ -62,12 +70,38 @@ func (d *Document) plain(schema string, depth int) string {
 	if plain.Values["type"] == `"array"` && plain.Values["items"] == "" {
 		plain.Set("items", "{}")
 	}
-	if plain.Values["type"] != "" { // servers take a type or a union, not both
-		plain.Take("anyOf")
-	}
+	keepTypeOrUnion(plain)
 	keepDeclaredRequired(plain)
 	keepTextEnum(plain)
 	return plain.String()
+}
+
+// keepTypeOrUnion leaves one of the two, since servers do not take both. The union stays if the rest says nothing more.
+func keepTypeOrUnion(o *rawjson.Object) {
+	kind, union := o.Values["type"], o.Values["anyOf"]
+	switch {
+	case kind == "" || union == "":
+	case o.Values["properties"]+o.Values["items"]+o.Values["enum"] != "":
+		o.Take("anyOf")
+	default:
+		o.Take("type")
+		o.Set("anyOf", rawjson.MapValues(union, func(_, branch string) string {
+			typed := rawjson.ParseObject(branch)
+			if typed.Values["anyOf"] == "" {
+				typed.Set("type", cmp.Or(typed.Values["type"], kind))
+			}
+			return typed.String()
+		}))
+	}
+}
+
+// followed returns a branch of allOf with its reference written out, since several branches may each have one.
+func (d *Document) followed(branch string) string {
+	o := rawjson.ParseObject(branch)
+	if ref := rawjson.Unquote(o.Take("$ref")); ref != "" {
+		addMissing(o, d.unrolled(ref))
+	}
+	return o.String()
 }
 
 // knownTypes returns those of a schema's types that every server knows. A value that may be null can be left out instead.
@@ -115,10 +149,22 @@ func (d *Document) unrolled(ref string) string {
 	return `{"type":"object"}`
 }
 
+// addMissing gives o the keywords, properties and required names of a schema that holds as well.
 func addMissing(o *rawjson.Object, schema string) {
 	for keyword, value := range rawjson.ParseObject(schema).Members {
-		if o.Values[keyword] == "" {
+		switch own := o.Values[keyword]; {
+		case own == "":
 			o.Set(keyword, value)
+		case keyword == "properties":
+			properties := rawjson.ParseObject(own)
+			for name, property := range rawjson.ParseObject(value).Members {
+				properties.Set(name, cmp.Or(properties.Values[name], property))
+			}
+			o.Set(keyword, properties.String())
+		case keyword == "required":
+			names := slices.Concat(rawjson.Elements(own), rawjson.Elements(value))
+			slices.Sort(names)
+			o.Set(keyword, rawjson.Array(slices.Compact(names)))
 		}
 	}
 }

@@ -11,7 +11,11 @@ import (
 // A schema that is fine already is returned as it is.
 func Safe(schema turn.JSON) (safe turn.JSON, encrypted bool) {
 	d := NewDocument(schema)
-	rewritten := d.rewrite(d.asObject(d.source, 0).String(), 0)
+	root := d.asObject(d.source, 0)
+	if !strings.HasPrefix(root.Values["required"], "[") {
+		root.Set("required", "[]") // some gateways pass a missing list on as null, which the provider then refuses
+	}
+	rewritten := d.rewrite(root.String(), 0)
 	if rewritten == d.source {
 		return schema, d.encrypted
 	}

@@ -241,6 +241,8 @@ var wordScenes = []wordScene{
 		{codexwords.ReserveModel, requestBodies.at("model").is()},
 	}},
 	{"the program file", func(*evidence) {}, []wordCheck{
+		{codexwords.ToolSpawn, inProgram},
+		{codexwords.ToolSendInput, inProgram},
 		{codexwords.RetryDelay, inProgram},
 		{codexwords.StatusEmptyBody, inProgram.recent()},
 		{codexwords.StatusDefault, inProgram},
