@@ -33,6 +33,7 @@ type answer struct {
 	held  int // bytes of calls and signatures so far
 
 	lines bool // the reply has one JSON event on each line
+	whole bool // the reply is no stream, but one JSON value
 
 	event jx.Decoder // reused for every event
 	inner jx.Decoder // reused by within
@@ -57,6 +58,7 @@ type call struct {
 	index     int // the provider's
 	position  int // among the answer's calls
 	id, name  string
+	callID    string    // the id by which its result would refer to it
 	arguments turn.Text // still escaped, since a fragment may end inside a character
 	state     turn.JSON
 	open      bool // the provider has yet to say that it is complete
@@ -124,6 +126,28 @@ func (a *answer) findCall(index int, id turn.Text) (latest *call) {
 		}
 	}
 	return latest
+}
+
+// dropRepeatedCalls keeps one of the calls that a server has sent twice. Calls with ids of their own all stay.
+func (a *answer) dropRepeatedCalls() {
+	type identity struct{ id, name string }
+	seen := map[identity]*call{}
+	var kept []*call
+	for _, c := range a.calls {
+		earlier := seen[identity{c.callID, c.name}]
+		if c.mayRepeat && len(kept) > 0 && kept[len(kept)-1].name == c.name {
+			earlier = kept[len(kept)-1]
+		}
+		switch {
+		case earlier != nil && earlier.open && len(earlier.arguments) == 0: // it was only announced
+			*earlier = *c
+		case earlier == nil || !bytes.Equal(c.arguments, earlier.arguments):
+			if kept = append(kept, c); c.callID != "" {
+				seen[identity{c.callID, c.name}] = c
+			}
+		}
+	}
+	a.calls = kept
 }
 
 // extend adds a fragment to a call. The first id and name stand, since servers repeat them or send blanks.

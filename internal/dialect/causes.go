@@ -31,6 +31,9 @@ var (
 	overflow    = verdict{kind: turn.FaultOverflow, cause: turn.CauseOverflow}
 )
 
+// signedOut is for a model in Ollama's cloud. The local server signs the request itself, so no key of the adapter's helps.
+var signedOut = final(turn.CauseRefused, `Ollama is not signed in to its cloud, where this model runs. Run "ollama signin" on the machine that runs Ollama.`)
+
 // wording is how providers word one kind of error, in lower case.
 type wording struct {
 	pattern func() *regexp.Regexp
@@ -80,7 +83,7 @@ var requestWordings = []wording{
 		`(number of tokens|prompt_tokens|(prompt|sequence) length).{0,30}(exceed|greater than|longer than)`, `prompt exceeds`, `exceeds the (\w+ )?token limit`, `input length (is )?too long`,
 		`(messages|input)\[\d+]\S*: string too long`, `(输入|上下文).{0,12}(过长|长度超)`, `messages? (is |are )?too long`,
 		`(prompt|input|request)\b.{0,20}\d tokens.{0,30}(exceed|too long|only supports)`, `(prompt|input|request) exceed\w* the max\w* (number of )?tokens`,
-		`input characters limit`, negativeRoom), overflow},
+		`input characters limit`, `token count.{0,30}exceeds? the max`, negativeRoom), overflow},
 	{anyOf(`missing a .?thought_signature`), blaming(turn.RefusedUnsignedCall, 0, "The provider refuses calls from earlier in this thread. Start a new thread.").statedIf(true)},
 	{anyOf(`(invalid|corrupted).{0,20}signature.{0,20}thinking`, `thinking\.signature`, `redacted_thinking`, `bound to a different conversation`,
 		`thought[_ ]signature`, `invalid_encrypted_content`, `(decrypt|verif).{0,30}encrypted[_ ]content`, `encrypted[_ ]content.*(decrypt|verif)`,
@@ -129,6 +132,12 @@ var (
 func (r *report) judge(status int) verdict {
 	if r.isPage && status < 500 && !slices.Contains([]int{401, 408, 413, 429}, status) {
 		return final(turn.CauseWrongAddress, "Check the provider's URL, and any proxy, firewall or sign-in page on the way to it.")
+	}
+	if r.fields.Get("signin_url").Str != "" {
+		return signedOut
+	}
+	if r.effortEmptiesPool() {
+		return poolWithoutEffort
 	}
 	clues := r.clues()
 	// Such an error quotes the names in the schema, which may be anything: "image", "rate_limit", "context_window".

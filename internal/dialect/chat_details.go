@@ -64,6 +64,7 @@ func (s *chatStream) addDetail(members *[len(detailMembers)]turn.JSON, text turn
 			s.detail[i] = append(s.detail[i][:0], value...)
 		}
 	}
+	text = s.reasoning.take(text)
 	s.detailText = s.detailText || len(text) > 0
 	s.sayThought(text)
 }

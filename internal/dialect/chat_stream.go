@@ -30,9 +30,14 @@ func (chat) Decode(reply io.Reader, _ Target, emit func(turn.Event)) (turn.Outco
 
 type chatStream struct {
 	answer
-	listsCalls   bool // a delta has had tool_calls
+	hasDeltas    bool
+	stated       turn.JSON // the last message that came beside deltas, before the end
+	listsCalls   bool      // a delta has had tool_calls
 	inThought    bool
 	thoughtState string // the open thought's state, unless it is an entry of reasoning_details
+
+	text, reasoning pieces
+	mirrored        turn.Text // content that only repeated the reasoning beside it
 
 	detail     [len(detailMembers)][]byte // the open entry of reasoning_details
 	detailText bool                       // that entry has text
@@ -64,13 +69,12 @@ func (s *chatStream) readChunk(d *jx.Decoder) error {
 }
 
 func (s *chatStream) readChoice(d *jx.Decoder) error {
-	streamed := false
 	var message, filters turn.JSON
 	err := turn.ReadObject(d, func(d *jx.Decoder, key []byte) (err error) {
 		switch string(key) {
 		case "delta":
-			streamed = d.Next() == jx.Object
-			return s.readDelta(d)
+			s.hasDeltas = s.hasDeltas || d.Next() == jx.Object
+			return s.readDelta(d, false)
 		case "message":
 			message, err = turn.ReadJSON(d)
 			return err
@@ -97,11 +101,22 @@ func (s *chatStream) readChoice(d *jx.Decoder) error {
 	if s.ended && filters != nil {
 		s.category = filteredCategories(filters)
 	}
-	if err != nil || streamed || message == nil { // beside a delta, a message only repeats the answer so far
+	if err != nil || message == nil {
 		return err
 	}
-	s.ended = true
-	return s.readDelta(jx.DecodeBytes(message))
+	s.ended = s.ended || s.whole
+	return s.readMessage(message)
+}
+
+// readMessage reads a choice's message. Beside or after deltas it states the answer so far, and only what they
+// lacked is taken from it. A server that sends no deltas may send its pieces as messages.
+func (s *chatStream) readMessage(message turn.JSON) error {
+	if s.hasDeltas && !s.ended {
+		s.stated = append(s.stated[:0], message...) // the deltas may yet bring all of it
+		return nil
+	}
+	s.stated = nil
+	return s.readDelta(jx.DecodeBytes(message), s.hasDeltas || s.ended && s.text.count > 1)
 }
 
 // filteredCategories lists what Azure's filter objected to.
@@ -115,7 +130,9 @@ func filteredCategories(filters turn.JSON) string {
 	return strings.Join(names, ", ")
 }
 
-func (s *chatStream) readDelta(d *jx.Decoder) error {
+// readDelta reads a delta, or with restated a message that holds all of the answer so far.
+func (s *chatStream) readDelta(d *jx.Decoder, restated bool) error {
+	hasCalls, hasText, hasReasoning := restated && len(s.calls) > 0, restated && s.spoke, restated && (s.reasoning.count > 0 || s.said > 0)
 	var text, refusal, reasoningContent, reasoning turn.Text
 	var parts, details, older turn.JSON
 	position := 0
@@ -136,6 +153,9 @@ func (s *chatStream) readDelta(d *jx.Decoder) error {
 		case "reasoning_details":
 			details, err = turn.ReadJSON(d)
 		case "tool_calls":
+			if hasCalls {
+				return d.Skip()
+			}
 			err = turn.ReadArray(d, func(d *jx.Decoder) error {
 				position++
 				return s.readCall(d, position > 1)
@@ -148,13 +168,16 @@ func (s *chatStream) readDelta(d *jx.Decoder) error {
 		return err
 	})
 	s.listsCalls = s.listsCalls || position > 0
-	if err == nil && older != nil && !s.listsCalls {
+	if err == nil && older != nil && !s.listsCalls && !hasCalls {
 		err = s.readCall(s.within(older), false)
 	}
 	if err != nil {
 		return err
 	}
 
+	if hasReasoning {
+		details, reasoningContent, reasoning = nil, nil, nil
+	}
 	// A server may send the same reasoning in all three members. The richest one is used.
 	detailed, err := s.readDetails(details)
 	switch {
@@ -164,7 +187,17 @@ func (s *chatStream) readDelta(d *jx.Decoder) error {
 	default:
 		s.think(reasoning, fieldReasoning)
 	}
-	s.speak(text)
+	switch {
+	case restated:
+		s.speak(s.text.complete(bytes.TrimPrefix(text, s.mirrored)))
+	case !s.spoke && len(text) > 0 && (bytes.Equal(text, reasoningContent) || bytes.Equal(text, reasoning)):
+		s.mirrored = append(s.mirrored, text...)
+	default:
+		s.speak(s.text.take(text))
+	}
+	if hasText {
+		return err
+	}
 	s.speak(refusal)
 	s.explain(refusal)
 	if err != nil || parts == nil {
@@ -195,7 +228,7 @@ func (s *chatStream) readParts(d *jx.Decoder, inThinking bool) error {
 }
 
 func (s *chatStream) think(text turn.Text, state string) {
-	if len(text) > 0 {
+	if text = s.reasoning.take(text); len(text) > 0 {
 		s.inThought, s.thoughtState = true, state
 		s.sayThought(text)
 	}
@@ -210,6 +243,10 @@ func (s *chatStream) speak(text turn.Text) {
 }
 
 func (s *chatStream) closeThought() {
+	if rest := s.reasoning.end(); len(rest) > 0 {
+		s.inThought = true
+		s.sayThought(rest)
+	}
 	if s.inThought && !s.detailText {
 		s.endThought(turn.JSON(s.thoughtState))
 	}
@@ -218,15 +255,18 @@ func (s *chatStream) closeThought() {
 }
 
 func (s *chatStream) finish() {
+	if s.stated != nil {
+		_ = s.readMessage(s.stated) // it has been parsed once already
+	}
+	s.speak(s.text.end())
+	if s.text.count == 0 && len(s.calls) == 0 && s.reason == "stop" {
+		s.speak(s.mirrored) // nothing followed, so it was the answer that came in both members
+	}
 	if s.spoke && len(s.calls) == 0 && !s.detailText && !s.inThought {
 		return // drop a signature after the final answer: it is optional, and an item after the answer would make that commentary
 	}
 	s.closeThought()
-	for i := len(s.calls) - 1; i > 0; i-- {
-		if c, before := s.calls[i], s.calls[i-1]; c.mayRepeat && c.name == before.name && bytes.Equal(c.arguments, before.arguments) {
-			s.calls = slices.Delete(s.calls, i, i+1)
-		}
-	}
+	s.dropRepeatedCalls()
 	for _, c := range s.calls {
 		// Codex gets ids of the adapter's making, but a detail finds its call by the provider's.
 		if c.state == nil && s.detailIDs[c.id] {
@@ -276,6 +316,7 @@ func (s *chatStream) readCall(d *jx.Decoder, later bool) error {
 		c.mayRepeat = follows
 	}
 	s.extend(c, id, name, arguments)
+	c.callID = c.id
 	if extra != nil {
 		var compact bytes.Buffer
 		_ = json.Compact(&compact, extra) // it has just been parsed

@@ -124,6 +124,10 @@ type Quirks struct {
 	// PlainSchemas rewrites tools' schemas in the subset that every server takes, with references unrolled.
 	PlainSchemas bool
 
+	// DropsKeywords says that the server silently drops $ref, oneOf, allOf and const, so that the model would see an
+	// empty schema. A tool that has any of them is sent as under PlainSchemas.
+	DropsKeywords bool
+
 	// EncryptsReasoning makes the responses dialect request encrypted reasoning even when it sends no effort.
 	EncryptsReasoning bool
 

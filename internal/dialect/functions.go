@@ -19,7 +19,7 @@ func (r *body) functions(list []turn.Function, spelling functionSpelling) *body 
 		r.next(spelling.start).raw(`"name":"`).raw(f.Name).raw(`","description":`).quoted(f.Description)
 		r.raw(`,"`).raw(spelling.schema).raw(`":`)
 		switch {
-		case r.target.Quirks.PlainSchemas:
+		case r.target.Quirks.PlainSchemas, r.target.Quirks.DropsKeywords && schema.Composed(f.Parameters):
 			r.raw(schema.Plain(f.Parameters))
 		case r.target.Quirks.NeedsTypes:
 			r.raw(schema.Typed(string(f.Parameters)))

@@ -19,6 +19,7 @@ func (a *answer) readSSE(reply io.Reader, handle func(d *jx.Decoder) error) erro
 	a.watcher, _ = reply.(Watcher)
 	// An event is an error, whatever it holds, if it is labelled as one or is a whole reply with no answer in it.
 	handleOrReport := func(d *jx.Decoder) error {
+		a.whole = events.Whole
 		err := handle(d)
 		if events.IsError && !endsEarly(err) || err == nil && events.Whole && !a.ended {
 			return errReported

@@ -34,6 +34,7 @@ func (api ollama) EmptyRequest(server Server) Request {
 
 func (ollama) encode(dst []byte, prompt *turn.Prompt, target Target) []byte {
 	options := takeOptions(&target)
+	target.Quirks.DropsKeywords = true
 	r := ollamaRequest{newBody(dst, prompt, target)}
 	if len(prompt.Functions) > 0 && r.field("tools") {
 		r.raw("[").functions(prompt.Functions, chatFunction).raw("]")

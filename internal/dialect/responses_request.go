@@ -90,7 +90,7 @@ func (r *responsesRequest) tools() {
 
 func (r *responsesRequest) reasoning() {
 	effort := r.effort()
-	if r.roleModel && effort == "none" {
+	if r.roleModel && (effort == "none" || r.prompt.Effort == "none") {
 		return // any reasoning field at all rules out the endpoints that cannot reason
 	}
 	if effort != "" && r.field("reasoning") {

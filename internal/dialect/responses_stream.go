@@ -21,6 +21,7 @@ func (api responses) Decode(reply io.Reader, target Target, emit func(turn.Event
 		return s.outcome(sse.ErrCutOff) // its calls were still to come
 	}
 	if s.ended {
+		s.endMessage()
 		s.closeReasoning(nil)
 		if len(s.calls) > 0 {
 			s.releaseLate()
@@ -41,6 +42,8 @@ func (api responses) Decode(reply io.Reader, target Target, emit func(turn.Event
 type responsesStream struct {
 	chatStream
 	responses
+	messages
+	resent resent
 
 	form        stateForm // the form of the open reasoning item's state, or "" if none is open
 	reasoningID turn.Text
@@ -50,29 +53,28 @@ type responsesStream struct {
 	// make that commentary, so they are passed on only if more follows.
 	late []turn.JSON
 
-	inMessage    bool // the provider's current message has given text
-	messagePhase turn.Text
-
 	// What came in deltas is not taken again from the finished item, or from the finished response.
-	textStreamed, reasoningStreamed, anyReasoning, anySearch bool
+	reasoningStreamed, anyReasoning, anySearch bool
 }
 
 // responsesEvent holds the members of an event, and of the response or item in it.
 type responsesEvent struct {
-	kind, delta, id, name, arguments, encrypted, status, phase turn.Text
-	index, summaryPart                                         int
-	item, output, summary, content, action                     turn.JSON
+	kind, delta, text, id, callID, name, arguments, encrypted, status, phase turn.Text
+	index, summaryPart, number                                               int
+	item, output, summary, content, action                                   turn.JSON
 }
 
 // readEvent reads an event, or a whole response.
 func (s *responsesStream) readEvent(d *jx.Decoder) error {
 	e := responsesEvent{index: noIndex}
-	if err := s.readMembers(d, &e); err != nil {
+	if err := s.readMembers(d, &e); err != nil || s.resent.isDelta(&e) {
 		return err
 	}
 	switch string(e.kind) {
 	case "response.output_text.delta":
 		s.addText(e.delta)
+	case "response.output_text.done":
+		s.completeText(e.text)
 	case "response.refusal.delta":
 		s.addText(e.delta)
 		s.explain(e.delta)
@@ -89,8 +91,8 @@ func (s *responsesStream) readEvent(d *jx.Decoder) error {
 			s.completeCall(c, &e)
 		}
 	case "response.output_item.added", "response.output_item.done":
-		if e.item != nil {
-			return s.readItem(s.within(e.item), e.index, string(e.kind) == "response.output_item.done")
+		if done := string(e.kind) == "response.output_item.done"; e.item != nil && (!done || !s.resent.isItem(&e) || s.textStreamed) {
+			return s.readItem(s.within(e.item), e.index, done)
 		}
 	case "response.completed", "response.done":
 		return s.end(&e)
@@ -114,6 +116,12 @@ func (s *responsesStream) readMembers(d *jx.Decoder, e *responsesEvent) error {
 			e.kind, err = turn.ReadText(d)
 		case "delta":
 			e.delta, err = turn.ReadText(d)
+		case "text":
+			e.text, err = turn.ReadText(d)
+		case "sequence_number":
+			e.number, err = readCount(d)
+		case "call_id":
+			e.callID, err = turn.ReadText(d)
 		case "item_id", "id":
 			e.id, err = turn.ReadText(d)
 		case "output_index":
@@ -166,15 +174,17 @@ func (s *responsesStream) readItem(d *jx.Decoder, index int, done bool) error {
 	}
 	switch kind := string(item.kind); {
 	case kind == "function_call":
+		s.interruptMessage()
 		s.addCall(&item, index, done)
 	case kind == "message" && !done:
-		s.inMessage, s.messagePhase = false, append(s.messagePhase[:0], item.phase...)
+		s.nextMessage(item.phase)
 	case !done:
 	case kind == "message":
 		if !s.textStreamed {
-			s.inMessage, s.messagePhase = false, append(s.messagePhase[:0], item.phase...)
-			s.addText(joinTexts(item.content, "", "text", "refusal"))
+			s.nextMessage(item.phase)
 		}
+		s.completeText(joinTexts(item.content, "", "text", "refusal"))
+		s.endMessage()
 		s.textStreamed = false
 	case kind == "reasoning":
 		if !s.reasoningStreamed {
@@ -184,37 +194,13 @@ func (s *responsesStream) readItem(d *jx.Decoder, index int, done bool) error {
 		s.closeReasoning(item.encrypted)
 		s.reasoningStreamed = false
 	case kind == "web_search_call":
+		s.interruptMessage()
 		s.closeReasoning(nil)
 		s.releaseLate()
 		s.anySearch = true
 		s.emit(turn.Event{Type: turn.EventSearched, Text: joinTexts(item.action, " ", "query", "url")})
 	}
 	return nil
-}
-
-func (s *responsesStream) addText(text turn.Text) {
-	if len(text) > 0 {
-		s.closeReasoning(nil) // llama.cpp finishes no item before the answer is over
-		if !s.inMessage {
-			s.beginMessage()
-		}
-		s.textStreamed = true
-		s.say(text)
-	}
-}
-
-// beginMessage keeps a message apart from the one before it. The provider wants its phase back, and Codex keeps no
-// state on a message, so that goes in an empty thought in front.
-func (s *responsesStream) beginMessage() {
-	s.inMessage = true
-	if s.spoke {
-		s.flush(false)
-		s.emit(turn.Event{Type: turn.EventTextEnd})
-	}
-	s.releaseLate()
-	if len(s.messagePhase) > 0 {
-		s.endThought(statePhase.wrap(s.messagePhase.Append(nil)))
-	}
 }
 
 func (s *responsesStream) releaseLate() {
@@ -229,7 +215,10 @@ func (s *responsesStream) addReasoning(form stateForm, e *responsesEvent, text t
 	switch {
 	case len(text) == 0:
 		return
+	case form == stateSummary && s.adjoins && string(s.messagePhase) == "final_answer":
+		return // Codex would take the answer for commentary, and what follows of it for the whole
 	case s.form == "":
+		s.interruptMessage()
 		s.releaseLate()
 		s.form, s.reasoningID = form, append(s.reasoningID[:0], e.id...)
 	case s.form != form:
@@ -272,6 +261,7 @@ func (s *responsesStream) addCall(item *responsesEvent, index int, done bool) {
 	if c == nil || !done || !c.open && !repeated {
 		c = s.newCall(index)
 	}
+	c.callID = cmp.Or(string(item.callID), c.callID, string(item.id))
 	c.open = !done || string(item.status) == "incomplete"
 	s.extend(c, item.id, item.name, nil)
 	s.completeCall(c, item)
@@ -289,6 +279,7 @@ func (s *responsesStream) completeCall(c *call, e *responsesEvent) {
 // end reads the finished response, which for some servers is the only place where parts of the answer appear.
 func (s *responsesStream) end(e *responsesEvent) error {
 	s.ended, s.last = true, !s.roleModel
+	s.endMessage()
 	err := s.readUnstreamed(e.output)
 	switch status := string(e.status); {
 	case status == "failed":

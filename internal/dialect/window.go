@@ -5,6 +5,7 @@ package dialect
 var namedWindow = anyOf(
 	`(?:context|prompt|model|allowed input) length (?:is|of) (?:only )?(\d{4,})`, // OpenAI, vLLM, OpenRouter, xAI
 	`tokens > (\d{4,}) maximum`, `\d+ \+ \d+ > (\d{4,})`, // Anthropic
+	`maximum allowed length \((\d{4,}) tokens\)`,      // SGLang
 	`context size \((\d{4,}) tokens\)`,                // llama.cpp
 	`number of tokens allowed \((\d{4,})\)`,           // Gemini
 	`model token limit:? (\d{4,})`,                    // Moonshot
