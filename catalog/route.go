@@ -219,7 +219,7 @@ func (c *Catalog) Route(ctx context.Context, id string) (*Route, error) {
 	}
 	route = c.withServedWindow(ctx, route)
 	// This server would cut the prompt silently, and token estimates are too rough to tell whether one fits so small a window.
-	if route.Provider.Truncates() && route.WindowTooSmall() {
+	if route.truncates() && route.WindowTooSmall() {
 		return nil, route.SmallWindowFault(0)
 	}
 	return route, nil

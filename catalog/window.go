@@ -151,7 +151,9 @@ func (c *Catalog) note(route *Route, found measurement) *Route {
 }
 
 // WouldTruncate reports whether the route's server might silently drop part of prompt. That concerns only an Ollama that
-// the user has put on another dialect than its own. The size is an estimate, so it errs toward compaction.
+// the user has put on another dialect than its own, or an old one. The size is an estimate, so it errs toward compaction.
 func (r *Route) WouldTruncate(prompt *turn.Prompt) bool {
-	return r.Provider.Truncates() && r.Window > 0 && prompt.Tokens()*4/3 > r.Window
+	return r.truncates() && r.Window > 0 && prompt.Tokens()*4/3 > r.Window
 }
+
+func (r *Route) truncates() bool { return r.Provider.Truncates() || r.Ollama.CutsPrompts }

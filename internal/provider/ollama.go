@@ -3,6 +3,7 @@ package provider
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,7 @@ const ollamaCloud = "https://ollama.com"
 
 type ollamaRequest struct {
 	Model string `json:"model"`
+	Shift *bool  `json:"shift,omitempty"`
 }
 
 // OllamaFacts is what only Ollama tells about a model.
@@ -27,6 +29,9 @@ type OllamaFacts struct {
 
 	// InCloud marks a model that runs in Ollama's cloud, even if a local server passes the requests on.
 	InCloud bool `json:"in_cloud,omitempty"`
+
+	// CutsPrompts marks a server so old that it drops messages from a long prompt even when it is told not to.
+	CutsPrompts bool `json:"cuts_prompts,omitempty"`
 
 	// OnOrOff marks a model whose thinking has no levels.
 	OnOrOff bool `json:"on_or_off,omitempty"`
@@ -46,6 +51,13 @@ func (p Provider) ChoosesWindow() bool { return p.Preset.Dialect == "ollama" }
 // Truncates reports whether p silently drops what does not fit its window, as Ollama does but on its own API.
 func (p Provider) Truncates() bool { return p.Preset.Kind == "ollama" && !p.ChoosesWindow() }
 
+// ignoresTruncate reports whether a version of Ollama is from before 0.12.6. A build from source calls itself 0.0.0.
+func ignoresTruncate(version string) bool {
+	var major, minor, patch int
+	_, err := fmt.Sscanf(version, "%d.%d.%d", &major, &minor, &patch)
+	return err == nil && major == 0 && minor > 0 && cmp.Or(minor-12, patch-6) < 0
+}
+
 // servedWindow returns the window that a model will really have, given the one that the user or the list names.
 func (p Provider) servedWindow(named int, listed Model) int {
 	if p.Truncates() && listed.Window > 0 {
@@ -62,6 +74,7 @@ func (c Client) listOllama(ctx context.Context) (models []Model, err error) {
 		return nil, err
 	}
 	loaded, _ := c.get(ctx, c.Root()+"/api/ps") // Ollama's cloud has no such list
+	about, _ := c.get(ctx, c.Root()+"/api/version")
 	for _, r := range records {
 		name := text(r.Get("name"))
 		if short := strings.TrimSuffix(name, ":latest"); slices.Contains(c.Models, short) {
@@ -83,6 +96,9 @@ func (c Client) listOllama(ctx context.Context) (models []Model, err error) {
 				m.Digest = digest
 				m.readOllama(details, r.Get("remote_host").Exists() || c.Root() == ollamaCloud)
 			}
+		}
+		if version := about.Get("version").Str; version != "" {
+			m.Ollama.CutsPrompts = !m.Ollama.InCloud && ignoresTruncate(version)
 		}
 		m.Window = cmp.Or(ollamaWindow(loaded, name), m.Window)
 		if c.ChoosesWindow() {
@@ -154,7 +170,11 @@ func (c Client) loadedOllamaWindow(ctx context.Context, name string) int {
 // loadOllama sends its request even for a loaded model. Another program may have loaded it with another window,
 // and Ollama then reloads it.
 func (c Client) loadOllama(ctx context.Context, name string) {
-	_, _ = c.send(ctx, c.Root()+"/api/generate", ollamaRequest{Model: name})
+	request := ollamaRequest{Model: name}
+	if c.ChoosesWindow() {
+		request.Shift = new(false) // as in a turn: from 0.31 on, Ollama loads the model again if this differs
+	}
+	_, _ = c.send(ctx, c.Root()+"/api/generate", request)
 }
 
 // ChooseWindow returns the window to ask for on behalf of a user who has set none: the usual one, or the server's

@@ -33,7 +33,7 @@ func localPresets() []Preset {
 		{
 			Name: "ollama", About: "Ollama", URL: "http://127.0.0.1:11434/v1", Dialect: "ollama", Kind: "ollama", Local: true,
 			WindowFix: "restart Ollama with OLLAMA_CONTEXT_LENGTH=65536, or raise the context length in its app's settings",
-			Quirks:    runsModels(dialect.Quirks{}),
+			Quirks:    runsModels(dialect.Quirks{DropsKeywords: true}),
 		},
 		{
 			Name: "llama.cpp", About: "llama-server", URL: "http://127.0.0.1:8080/v1", Dialect: "chat", Kind: "llama.cpp", KeyEnv: "LLAMA_API_KEY", Local: true,
@@ -72,7 +72,7 @@ func makerPresets() []Preset {
 			Quirks:      dialect.Quirks{Schemas: dialect.SchemasAlways, DefersTools: true, DropsStaleThinking: true},
 		},
 		{
-			Name: "deepseek", About: "DeepSeek", URL: "https://api.deepseek.com/v1", Dialect: "chat", KeyEnv: "DEEPSEEK_API_KEY", Facts: "deepseek",
+			Name: "deepseek", About: "DeepSeek", URL: "https://api.deepseek.com/v1", Dialect: "chat", KeyEnv: "DEEPSEEK_API_KEY", Facts: "deepseek", Hours: deepSeekHours(),
 			Quirks: dialect.Quirks{Schemas: dialect.SchemasNever, ThinkingSwitch: true, NeedsReasoning: true},
 		},
 		{
@@ -161,7 +161,10 @@ func hostPresets() []Preset {
 			Name: "nvidia", About: "NVIDIA's hosted models", URL: "https://integrate.api.nvidia.com/v1", Dialect: "chat", KeyEnv: "NVIDIA_API_KEY",
 			Facts: "nvidia", OutputLimit: 16_384, Quirks: host,
 		},
-		{Name: "ollama-cloud", About: "Ollama's cloud", URL: "https://ollama.com/v1", Dialect: "chat", KeyEnv: "OLLAMA_API_KEY", Plan: true, Quirks: host},
+		{
+			Name: "ollama-cloud", About: "Ollama's cloud", URL: "https://ollama.com/v1", Dialect: "chat", KeyEnv: "OLLAMA_API_KEY", Plan: true,
+			Quirks: runsModels(dialect.Quirks{DropsKeywords: true}),
+		},
 		{
 			Name: "together", About: "Together AI", URL: "https://api.together.ai/v1", Dialect: "chat", KeyEnv: "TOGETHER_API_KEY",
 			Facts: "together", OutputLimit: 16_384, Quirks: host,

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
@@ -23,6 +24,9 @@ type Price struct {
 	// Long replaces this price for the whole of a request that has more than LongAbove tokens of input.
 	Long      *Price `json:"long,omitempty"`
 	LongAbove int    `json:"long_above,omitempty"`
+
+	// hours is set if these are the prices of the provider's peak hours.
+	hours *Hours
 }
 
 // price returns what a model costs at p, given the price that its list or the table has.
@@ -34,11 +38,23 @@ func (p Provider) price(m Model, stated *Price) *Price {
 		return nil
 	case usersOwn:
 		return cmp.Or(stated, &Price{})
+	case stated != nil && p.Preset.Hours != nil:
+		timed := *stated
+		timed.hours = p.Preset.Hours
+		return &timed
 	}
 	return stated
 }
 
-// Cost estimates what the tokens of one request cost. It ignores any cost that the provider reported.
+// CostAt is Cost for a request that is served at a given time.
+func (p *Price) CostAt(u turn.Usage, at time.Time) (dollars float64, known bool) {
+	if dollars, known = p.Cost(u); known {
+		dollars *= p.hours.share(at)
+	}
+	return dollars, known
+}
+
+// Cost estimates what the tokens of one request cost at peak hours. It ignores any cost that the provider reported.
 // A nil Price is unknown, which is not the same as free.
 func (p *Price) Cost(u turn.Usage) (dollars float64, known bool) {
 	if p == nil {
@@ -117,7 +133,8 @@ func isNumeral(value gjson.Result) bool {
 	return err == nil
 }
 
-// with applies the user's prices, which hold for a request of any length. An unknown price stays unknown unless
+// with applies the user's prices, which hold for a request of any length, at any hour.
+// An unknown price stays unknown unless
 // they give both input and output. Cached tokens cost as much as fresh ones where nobody says otherwise.
 func (p *Price) with(user settings.Model) *Price {
 	if cmp.Or(user.InputPrice, user.OutputPrice, user.CacheReadPrice, user.CacheWritePrice) == nil {

@@ -56,6 +56,9 @@ type Preset struct {
 	// Plan marks a subscription, whose tokens have no price.
 	Plan bool
 
+	// Hours is for a provider whose prices depend on the time. Its listed prices are those of the peak hours.
+	Hours *Hours
+
 	// Local marks a server that people run themselves. It needs no key, and setup looks for it at URL.
 	Local bool
 

@@ -35,6 +35,8 @@ func (c Client) listRoleModel(ctx context.Context) (models []Model, err error) {
 	}
 	for _, r := range records {
 		kind := cmp.Or(r.Get("type").Str, r.Get("role_model.type").Str, "alias")
+		tools := firstOf(r, "capabilities.tools.functionCalling", "role_model.tools.function_calling")
+		isEmpty := r.Get("endpoint_ids").IsArray() && r.Get("endpoint_ids.#").Int() == 0
 		models = append(models, Model{
 			Name:        text(r.Get("id")),
 			Window:      count(r, "piMapping.contextWindow", "limits.safeContextWindow", "context_window"),
@@ -42,9 +44,10 @@ func (c Client) listRoleModel(ctx context.Context) (models []Model, err error) {
 			// One member that takes images is enough, since an image narrows the pool to it.
 			Images:      takesImages(r, "modalities.availableInput", "input_modalities", "input"),
 			Efforts:     effortsIn(slices.Concat(r.Get("capabilities.reasoning.effortLevels").Array(), r.Get("role_model.reasoning.effort_levels").Array())),
+			NoTools:     tools.Type == gjson.False && !isEmpty, // an empty alias is only hidden, until it gets endpoints
 			Alias:       kind == "alias",
 			Recommended: r.Get("id").Str == reply.Get("setup.recommendedModel").Str,
-			Hidden:      kind == "endpoint" || r.Get("endpoint_ids").IsArray() && r.Get("endpoint_ids.#").Int() == 0,
+			Hidden:      kind == "endpoint" || isEmpty,
 		})
 	}
 	return models, err

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"errors"
+	"time"
 
 	"codex-adapter/catalog"
 	"codex-adapter/internal/exchange"
@@ -59,7 +60,7 @@ func noteUsage(x *exchange.Exchange, route *catalog.Route, outcome *turn.Outcome
 	record.OutputTokens += usage.Output
 	if usage.Cost != nil {
 		record.AddCost(*usage.Cost, false)
-	} else if dollars, known := route.Price.Cost(*usage); known {
+	} else if dollars, known := route.Price.CostAt(*usage, time.Now()); known {
 		record.AddCost(dollars, dollars > 0) // the cost of a free model is exact
 		if usage.Cached > 0 && route.Price.LacksCachePrice() && x.Settings.Models[route.ID].CacheReadPrice == nil {
 			record.NoCachePrice = true

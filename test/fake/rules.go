@@ -21,6 +21,10 @@ type Model struct {
 	// Alias and NoEndpoints are the runtime's. An alias without endpoints is listed but cannot serve.
 	Alias       bool
 	NoEndpoints bool
+
+	// NoTools and Pool are the runtime's too. Pool lists the endpoints; without it there is one, like the model itself.
+	NoTools bool
+	Pool    []Model
 }
 
 // Coder is the id of the one model that Chat, Anthropic and Responses start with.

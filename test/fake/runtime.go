@@ -68,7 +68,8 @@ func NewRuntime(t testing.TB) *Runtime {
 
 func runtimeError(no *refusal) string {
 	if no.code == "no_eligible_target" {
-		return jsonf(`{"error":{"type":"capability_eligibility_error","code":%s,"message":%s,"excludedTargets":[]}}`, no.code, no.reason)
+		message, excluded, _ := strings.Cut(no.reason, excludedLabel)
+		return jsonf(`{"error":{"type":"capability_eligibility_error","code":%s,"message":%s,"excludedTargets":[%s]}}`, no.code, message, literal(excluded))
 	}
 	return jsonf(`{"error":%s}`, no.reason)
 }
@@ -87,17 +88,49 @@ func (rt *Runtime) read(r *Request) *refusal {
 	}
 	r.Effort = cmp.Or(r.Get("reasoning.effort").Str, r.Get("reasoning_effort").Str)
 	reasons := r.Get("reasoning").Exists() || r.Get("reasoning_effort").Exists() || r.Get("thinking").Exists()
-	switch model, known := rt.model(r.Model); {
+	model, known := rt.model(r.Model)
+	excluded, eligible := filterPool(model, r, reasons)
+	switch {
 	case len(r.Raw) > 16<<20:
 		return refuse("request_body_too_large").as(http.StatusRequestEntityTooLarge, "")
-	case !known, model.NoEndpoints, reasons && len(model.Efforts) == 0, len(r.Images) > 0 && !model.Images:
+	case !known, model.NoEndpoints:
 		return refuse("no endpoint of %q can serve this request", r.Model).as(http.StatusBadRequest, "no_eligible_target")
+	case !eligible:
+		return refuse("no endpoint of %q can serve this request%s%s", r.Model, excludedLabel, excluded).as(http.StatusBadRequest, "no_eligible_target")
 	case r.Get("instructions").Str != "":
 		return refuse("instructions would be ignored")
 	case r.Get("previous_response_id").Str != "":
 		return refuse("previous_response_id would never be resolved")
 	}
 	return cmp.Or(no, rt.checkTurn(r))
+}
+
+// excludedLabel stands in a refusal's reason before the endpoints that were ruled out.
+const excludedLabel = "; excluded: "
+
+// filterPool rules out each endpoint that lacks something which the request needs, and reports whether any is left.
+func filterPool(model Model, r *Request, reasons bool) (excluded string, eligible bool) {
+	pool := model.Pool
+	if pool == nil {
+		pool = []Model{model}
+	}
+	var entries []string
+	for _, endpoint := range pool {
+		var lacks []string
+		if reasons && len(endpoint.Efforts) == 0 {
+			lacks = append(lacks, "missing_capability.reasoning.control")
+		}
+		if len(r.Images) > 0 && !endpoint.Images {
+			lacks = append(lacks, "missing_input.image")
+		}
+		if len(r.Tools) > 0 && endpoint.NoTools {
+			lacks = append(lacks, "missing_capability.tools.function_calling")
+		}
+		if lacks != nil {
+			entries = append(entries, jsonf(`{"endpointId":%s,"modelId":%[1]s,"reasons":%[2]s}`, endpoint.ID, lacks))
+		}
+	}
+	return strings.Join(entries, ","), len(entries) < len(pool)
 }
 
 func readRuntimeItem(r *Request, item gjson.Result) *refusal {
@@ -201,8 +234,8 @@ func (rt *Runtime) discovery(*http.Request) string {
 			"limits":{"safeContextWindow":%[4]s,"maxContextWindow":%[4]s,"safeMaxOutputTokens":%[5]s,"maxOutputTokens":%[5]s},
 			"piMapping":{"contextWindow":%[4]s,"maxTokens":%[5]s},
 			"modalities":{"guaranteedInput":%[6]s,"availableInput":%[6]s,"output":["text"]},
-			"capabilities":{"tools":{"functionCalling":true},"reasoning":{"supported":%[7]s,"effortControl":%[7]s,"effortLevels":%[8]s}}}`,
-			m.ID, kind, endpoints, m.Window, m.OutputLimit, inputs, len(efforts) > 0, efforts)
+			"capabilities":{"tools":{"functionCalling":%[9]s},"reasoning":{"supported":%[7]s,"effortControl":%[7]s,"effortLevels":%[8]s}}}`,
+			m.ID, kind, endpoints, m.Window, m.OutputLimit, inputs, len(efforts) > 0, efforts, !m.NoTools)
 	})
 	return jsonf(`{"contractVersion":"role-model.downstream.openai.v1","kind":"openai-compatible","providerId":"role-model-runtime",
 		"displayName":"role-model","baseUrl":%s,"endpoints":{"health":%s,"models":%s,"responses":%s},
@@ -215,9 +248,9 @@ func (rt *Runtime) modelList(*http.Request) string {
 	return jsonf(`{"object":"list","data":%s}`, list(rt.Models(), func(m Model) string {
 		kind, endpoints, inputs, efforts := describe(m)
 		return jsonf(`{"id":%s,"object":"model","owned_by":"role-model","endpoint_ids":%s,"context_window":%s,"max_tokens":%s,
-			"input":%[5]s,"input_modalities":%[5]s,"role_model":{"type":%[6]s,"tools":{"function_calling":true},
+			"input":%[5]s,"input_modalities":%[5]s,"role_model":{"type":%[6]s,"tools":{"function_calling":%[9]s},
 			"reasoning":{"supported":%[7]s,"effort_control":%[7]s,"effort_levels":%[8]s}}}`,
-			m.ID, endpoints, m.Window, m.OutputLimit, inputs, kind, len(efforts) > 0, efforts)
+			m.ID, endpoints, m.Window, m.OutputLimit, inputs, kind, len(efforts) > 0, efforts, !m.NoTools)
 	}))
 }
 

@@ -1,6 +1,7 @@
 package journeys
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -8,7 +9,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"codex-adapter/internal/dialect"
 	"codex-adapter/internal/settings"
+	"codex-adapter/internal/turn"
 	"codex-adapter/test/fake"
 	"codex-adapter/test/harness"
 )
@@ -50,6 +53,28 @@ func TestOllamaFinishesTheToolJourneyDespiteItsSmallDefault(t *testing.T) {
 	wantIn(t, "provider add", startOllama(t, w, tinyToolJourney(), "4096").Stdout, ollamaModel)
 	wantTinyToolJourney(t, w, ollamaModel)
 	wantOllamaWindow(t, w, 32768)
+}
+
+func TestOllamaShowsTheModelAllOfAComposedSchema(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	startOllama(t, w, tinyModel(tinyAnswer), "")
+	prompt := &turn.Prompt{
+		Messages: []turn.Message{{Role: turn.RoleUser, Blocks: []turn.Block{{Type: turn.BlockText, Text: turn.Text("Go.")}}}},
+		Functions: []turn.Function{{Name: "move", Parameters: turn.JSON(`{"type":"object","properties":{"speed":{"oneOf":[{"const":"brisk"}]},` +
+			`"to":{"allOf":[{"$ref":"#/$defs/place"}]}},"$defs":{"place":{"type":"object","properties":{"street":{"type":"string"}}}}}`)}},
+	}
+	target := dialect.Target{Model: "tiny", Body: []dialect.Field{{Name: "_debug_render_only", Value: turn.JSON("true")}}}
+	request := dialect.ByName["ollama"].Request(nil, dialect.Server{URL: "http://" + w.Env["OLLAMA_HOST"]}, prompt, target)
+	response, err := http.Post(request.URL, "application/json", bytes.NewReader(request.Body))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	reply, _ := io.ReadAll(response.Body)
+	rendered := gjson.GetBytes(reply, "_debug_info.rendered_template").Str
+	wantIn(t, "the prompt", rendered, `"enum":["brisk"]`)
+	wantIn(t, "the prompt", rendered, `"to":{"type":"object","properties":{"street"`)
 }
 
 func TestOllamaKeepsALargerWindowOfItsOwn(t *testing.T) {
