@@ -29,6 +29,7 @@ func TestEachTextAndCallComesOnce(t *testing.T) {
 	}
 	const (
 		call     = `"id":"a","function":{"name":"run","arguments":"{}"}`
+		long     = "The model wrote this sentence, which is a long one, and then wrote it again."
 		numbered = `{"type":"response.output_text.delta","sequence_number":4,"delta":"ha"}`
 		done     = `{"type":"response.output_item.done","item":{"type":"message","id":"m","content":[{"text":"Hi"}]}}`
 	)
@@ -48,7 +49,7 @@ func TestEachTextAndCallComesOnce(t *testing.T) {
 		{"responses", "snapshots", deltas("It", "It is", "It is so.") + end, "text(It is so.)"},
 		{"responses", "items that start again", message("", "It is so") + message("", "It is", " so, and") + message("", "It is so, and more.") + end, "text(It is so, and more.)"},
 		{"responses", "items that begin alike", message("", "It is so.") + message("", "It is", " not.") + end, "text(It is so.) text(It is not.)"},
-		{"responses", "a short message twice", message("", "It is so.") + message("", "It is so.") + end, "text(It is so.) text(It is so.)"},
+		{"responses", "a message twice", message("", long) + message("", long) + end, "text(" + long + ") text(" + long + ")"},
 		{"responses", "a delta twice", asEvents(numbered, numbered, strings.Replace(numbered, "4", "5", 1)) + end, "text(haha)"},
 		{"responses", "finished twice", asEvents(sayHi, done, done) + end, "text(Hi)"},
 		{"responses", "only when finished", asEvents(`{"type":"response.output_text.done","text":"Hi"}`, done) + end, "text(Hi)"},

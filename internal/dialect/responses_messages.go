@@ -76,7 +76,7 @@ func (s *responsesStream) endMessage() {
 	s.sayInMessage(s.text.end())
 	switch {
 	case s.previous == nil:
-	case s.restarts || len(s.previous) >= longRepeat && len(s.text.text) == len(s.previous):
+	case s.restarts: // otherwise it stays, because GPT models do write one message twice
 		s.text.text = s.previous
 	default:
 		s.beginMessage()
