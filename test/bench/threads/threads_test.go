@@ -37,6 +37,7 @@ var threadCases = []threadCase{
 	{"claude-gateway", claudeGateway.serve, 15},
 	{"qwen", qwen.serve, 2},
 	{"deepseek", deepSeek.serve, 2},
+	{"llama.cpp", serveLlama, 0},
 }
 
 // cost is in dollars, or in tokens read for a model that has no price.
