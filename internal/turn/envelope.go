@@ -68,6 +68,9 @@ func (v Envelope) Seal() Text {
 // Open decodes an envelope. It reports false for OpenAI's content, and for an envelope that is damaged or newer
 // than this program.
 func Open(sealed Text) (Envelope, bool) {
+	if bytes.HasPrefix(sealed, []byte(carrierPrefix)) {
+		return Envelope{}, true // what a carrier holds belongs to the next item
+	}
 	encoded, ok := bytes.CutPrefix(sealed, []byte(envelopePrefix))
 	if !ok {
 		return Envelope{}, false

@@ -27,6 +27,9 @@ type Reply struct {
 	// Maker is the routed id of the model that is answering. It goes into every envelope.
 	Maker string
 
+	// LoginFree is set if Codex has no OpenAI login, so that the envelopes of calls need a carrier.
+	LoginFree bool
+
 	mu    sync.Mutex
 	sink  Sink
 	id    string
@@ -210,7 +213,7 @@ func (r *Reply) Call(call ToolCall) {
 		kept.Tool, kept.Arguments = call.Written.Name, Escape(call.Written.Arguments)
 	}
 	if len(kept.State)+len(kept.Text)+len(kept.Tool) > 0 {
-		fields = append(fields, r.sealed(kept)...)
+		fields = append(fields, r.sealedCall(kept)...)
 	}
 	r.finish(`{%s}`, fields)
 }
@@ -238,9 +241,9 @@ func (r *Reply) search(search Search, evidence Envelope) {
 	if search.Failed {
 		status = "failed"
 	}
-	id := rand.Text()
+	id, sealed := rand.Text(), r.sealedCall(evidence)
 	r.send(`{"type":"response.output_item.added","output_index":%d,"item":{"type":"web_search_call","id":%q,"status":"in_progress"}}`, len(r.items), id)
-	r.finish(`{"type":"web_search_call","id":%q,"status":%q,"action":%s%s}`, id, status, action, r.sealed(evidence))
+	r.finish(`{"type":"web_search_call","id":%q,"status":%q,"action":%s%s}`, id, status, action, sealed)
 }
 
 // Compaction writes the item that replaces the thread's history.

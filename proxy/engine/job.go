@@ -40,7 +40,7 @@ type firstTry struct {
 func (e *Engine) newJob(x *exchange.Exchange, k kind, request *turn.Request, models []string, sink exchange.Sink) *job {
 	thread, notices := readThread(request)
 	output := newOutput(x, k, sink, notices)
-	output.status.planning = thread.planning
+	output.status.planning, output.reply.LoginFree = thread.planning, x.Settings.LoginFree
 	return &job{engine: e, x: x, kind: k, thread: thread, output: output, models: models}
 }
 

@@ -44,7 +44,10 @@ func readThread(request *turn.Request) (t *thread, notices []turn.Text) {
 			notices = append(notices, notice)
 			continue
 		}
-		if item.IsStatus() {
+		if item.IsCarrier() && i+1 < len(items) {
+			item.Deliver(&items[i+1])
+		}
+		if item.IsStatus() || item.IsCarrier() {
 			continue
 		}
 		switch item.Type {
@@ -112,7 +115,7 @@ func (t *thread) extend(sent []turn.JSON) error {
 		if err != nil {
 			return fmt.Errorf("reading back the answer so far: %w", err)
 		}
-		if item.Notice() == nil && !item.IsStatus() {
+		if item.Notice() == nil && !item.IsStatus() && !item.IsCarrier() {
 			t.request.Items = append(t.request.Items, item)
 		}
 		t.replayed++

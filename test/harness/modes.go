@@ -32,6 +32,12 @@ func (th *Thread) SetGoal(objective string) {
 	th.server.Request("thread/goal/set", Params{"threadId": th.ID, "objective": objective})
 }
 
+// ResumeGoal does what "/goal resume" does.
+func (th *Thread) ResumeGoal() {
+	th.server.t.Helper()
+	th.server.Request("thread/goal/set", Params{"threadId": th.ID, "status": "active"})
+}
+
 // GoalStatus returns the status of the thread's goal, such as "active" or "complete".
 func (th *Thread) GoalStatus() string {
 	th.server.t.Helper()

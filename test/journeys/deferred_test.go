@@ -7,11 +7,11 @@ import (
 	"codex-adapter/test/harness"
 )
 
-// onRoutedAndFallback runs a journey on a routed model, and on the model that answers for GPT while its quota is spent.
-// In both, w.Runtime is the provider, and the MCP server "sums" is there.
+// onRoutedAndFallback runs a journey on a routed model, with and without a login, and on the model that answers for GPT
+// while its quota is spent. In each, w.Runtime is the provider, and the MCP server "sums" is there.
 func onRoutedAndFallback(t *testing.T, journey func(t *testing.T, w *harness.World, thread *harness.Thread)) {
 	t.Parallel()
-	for name, model := range map[string]string{"routed": fake.Big, "quota fallback": codeModeGPT} {
+	for name, model := range map[string]string{"routed": fake.Big, "no login": fake.Big, "quota fallback": codeModeGPT} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := harness.New(t)
@@ -21,7 +21,12 @@ func onRoutedAndFallback(t *testing.T, journey func(t *testing.T, w *harness.Wor
 			if model == codeModeGPT {
 				w.ChatGPT.Reply(spentQuota(9000))
 			}
-			w.Up()
+			if name == "no login" {
+				w.SignIn(harness.NoLogin)
+				w.Up("--login-free")
+			} else {
+				w.Up()
+			}
 			journey(t, w, w.AppServer().Thread(model))
 		})
 	}
