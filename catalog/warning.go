@@ -83,6 +83,9 @@ func checkFacts(r *Route, warn warner) {
 		problem, fix := r.smallWindow(0)
 		warn("window-too-small", problem, fix)
 	}
+	if r.Ollama.CutsPrompts {
+		warn("old-ollama", "this Ollama silently cuts a prompt that is too long, so threads are compacted early, by an estimate", "update Ollama to 0.12.6 or later")
+	}
 	if r.NoTools {
 		warn("no-tools", r.Provider.Name+" says that this model cannot call tools, which Codex needs", "pick another model")
 	}

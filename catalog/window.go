@@ -153,7 +153,30 @@ func (c *Catalog) note(route *Route, found measurement) *Route {
 // WouldTruncate reports whether the route's server might silently drop part of prompt. That concerns only an Ollama that
 // the user has put on another dialect than its own, or an old one. The size is an estimate, so it errs toward compaction.
 func (r *Route) WouldTruncate(prompt *turn.Prompt) bool {
-	return r.truncates() && r.Window > 0 && prompt.Tokens()*4/3 > r.Window
+	if !r.truncates() || r.Window == 0 {
+		return false
+	}
+	tokens := prompt.Tokens() * 4 / 3
+	for _, message := range prompt.Messages {
+		tokens += countDigits(message.Blocks)
+	}
+	return tokens > r.Window
+}
+
+// countDigits counts what an estimate by length misses most: many models take a token for each digit.
+func countDigits(blocks []turn.Block) (digits int) {
+	for i := range blocks {
+		if blocks[i].Type == turn.BlockImage {
+			continue
+		}
+		digits += countDigits(blocks[i].Content)
+		for _, c := range blocks[i].Text {
+			if '0' <= c && c <= '9' {
+				digits++
+			}
+		}
+	}
+	return digits
 }
 
 func (r *Route) truncates() bool { return r.Provider.Truncates() || r.Ollama.CutsPrompts }

@@ -1,6 +1,7 @@
 package journeys
 
 import (
+	"slices"
 	"testing"
 
 	"codex-adapter/test/fake"
@@ -45,7 +46,8 @@ func TestPoolKeepsTheImageAndGivesUpTheEffort(t *testing.T) {
 }
 
 func TestPoolWithoutToolsIsNotOffered(t *testing.T) {
-	listed := withPool(t).MustRun("models").Stdout
-	wantIn(t, "models", listed, fake.Alias)
-	wantNotIn(t, "models", listed, "acme/talker")
+	offered, _ := withPool(t).AppServer().Models()
+	if !slices.Contains(offered, fake.Alias) || slices.Contains(offered, "acme/talker") {
+		t.Errorf("Codex offers %q", offered)
+	}
 }
