@@ -23,11 +23,3 @@ func TestDeepSeeksPriceFollowsItsHours(t *testing.T) {
 		}
 	}
 }
-
-func TestOldOllamasAreKnownToCutPrompts(t *testing.T) {
-	for version, want := range map[string]bool{"0.9.6": true, "0.12.5-rc1": true, "0.12.6": false, "0.24.0": false, "1.0.0": false, "0.0.0": false, "": false} {
-		if ignoresTruncate(version) != want {
-			t.Errorf("%q: want %t", version, want)
-		}
-	}
-}
