@@ -75,7 +75,7 @@ func (r *Router) Diverted(x *exchange.Exchange) []Target {
 	x.FallBack(turn.CauseQuota, max(time.Until(resets), 0), ids[0], provider)
 
 	r.noteFallback(x)
-	if x.Meta.Purpose() == "" {
+	if x.Meta.Purpose() == "" || isScriptsOwnTurn(x.Meta) {
 		x.Notice = fallbackNotice(x.Plain.Bytes, ids, resets)
 	}
 	return providers(ids)
@@ -134,4 +134,9 @@ func (s *spentQuotas) get(from *exchange.Caller, model string) spentQuota {
 
 func (s *spentQuotas) put(from *exchange.Caller, model string, quota spentQuota) {
 	s.byAllowance.Set(allowanceOf(from, model), quota, ttlcache.NoTTL)
+}
+
+// isScriptsOwnTurn recognises a turn of "codex exec" whatever its --thread-source, which takes the place of "user".
+func isScriptsOwnTurn(meta exchange.Metadata) bool {
+	return meta.Trigger == codexwords.TriggerExec && meta.Purpose() == meta.Source && meta.Parent == ""
 }
