@@ -181,12 +181,33 @@ func withoutImages(item turn.Item) turn.Item {
 	return item
 }
 
-// words returns the last text of a message. That is what the user typed, which follows any attachments.
-func words(item *turn.Item) turn.Text {
-	for _, part := range slices.Backward(item.Parts) {
-		if part.Type == turn.PartSealed || part.Type == turn.PartText && !bytes.Equal(part.Text, imageNotKept) {
-			return part.Text
+// texts returns what a message says, without the tags and notes that stand around an image or in its place.
+func texts(item *turn.Item) (said []turn.Text) {
+	for _, part := range item.Parts {
+		if part.Type == turn.PartSealed || part.Type == turn.PartText && !marksImage(part.Text) {
+			said = append(said, part.Text)
 		}
 	}
+	return said
+}
+
+func marksImage(text turn.Text) bool {
+	isOpeningTag := startsWith(text, codexwords.TagImage) && bytes.IndexByte(text, '>') == len(text)-1
+	return isOpeningTag || string(text) == codexwords.TagImageEnd || bytes.Equal(text, imageNotKept) ||
+		startsWith(bytes.TrimPrefix(text, []byte("<")), codexwords.ImageOmitted)
+}
+
+// words returns the last text of a message. That is what the user typed, which follows any attached text.
+func words(item *turn.Item) turn.Text {
+	if said := texts(item); len(said) > 0 {
+		return said[len(said)-1]
+	}
 	return nil
+}
+
+// saysTheSame reports whether two items are copies of one message. Without a login, Codex retains a message that has
+// images as its texts alone, joined into one.
+func saysTheSame(a, b *turn.Item) bool {
+	return a.Type == b.Type && a.Role == b.Role &&
+		(bytes.Equal(words(a), words(b)) || bytes.Equal(slices.Concat(texts(a)...), slices.Concat(texts(b)...)))
 }

@@ -86,6 +86,44 @@ func TestKeptStepsAreWordForWord(t *testing.T) {
 	}
 }
 
+// withImage returns a message in the form that Codex gives it when the texts come before the image.
+func withImage(said ...string) turn.Item {
+	item := turn.Item{Type: turn.ItemMessage, Role: turn.RoleUser}
+	for _, text := range append(said, codexwords.TagImage+" name=[Image #1]>") {
+		item.Parts = append(item.Parts, turn.Part{Text: turn.Text(text)})
+	}
+	item.Parts = append(item.Parts,
+		turn.Part{Type: turn.PartImage, Text: turn.Text("data:image/png;base64,AAAA")}, turn.Part{Text: turn.Text(codexwords.TagImageEnd)})
+	return item
+}
+
+func TestAMessageWithAnImageIsKeptOnce(t *testing.T) {
+	answer := readRequest(t, "[]", assistant("fine")).Items[0]
+	for _, said := range [][]string{{"Look."}, {"A file.", "Look."}} {
+		for login, retained := range map[bool]turn.Item{true: withImage(said...), false: userNote(turn.Text(strings.Join(said, "")))} {
+			got := compacted(t, []turn.Item{retained}, []turn.Item{withImage(said...), answer}, 100_000, login)
+			want := withImage(said...)
+			if !login {
+				want = withoutImages(want)
+			}
+			if !reflect.DeepEqual(got[1:], []turn.Item{want, answer}) {
+				t.Errorf("with login %t, %q became %+v", login, said, got)
+			}
+		}
+	}
+}
+
+func TestAMessageWithAnImageIsKnownByItsWords(t *testing.T) {
+	long := readRequest(t, "[]", assistant(strings.Repeat("x", 200_000))).Items[0]
+	if first := Keep([]turn.Item{withImage("The task."), long}, 100_000).FirstRequest; string(first) != "The task." {
+		t.Errorf("the first request is kept as %q", first)
+	}
+	refused := []turn.Item{withImage("The task.")}
+	if RefuseNewestRequest(refused); string(words(&refused[0])) != "The task."+refusedNote {
+		t.Errorf("a refused message became %q", words(&refused[0]))
+	}
+}
+
 func TestAtMostTwentyThousandTokensOfStepsAreKept(t *testing.T) {
 	steps := []string{user("go")}
 	for n := range 100 {

@@ -40,7 +40,7 @@ func Unpack(items []turn.Item) []turn.Item {
 }
 
 // moveIntoSteps takes the messages that the kept steps hold out of those that Codex retained, so that the model reads
-// each once, and in its place. Codex's copy is the one used, since it still has its images, unless it was refused.
+// each once, and in its place. Codex's copy is the one used if it still has its images, unless it was refused.
 func moveIntoSteps(earlier, steps []turn.Item) []turn.Item {
 	end := len(earlier)
 	for i := len(steps) - 1; i >= 0; i-- {
@@ -49,11 +49,15 @@ func moveIntoSteps(earlier, steps []turn.Item) []turn.Item {
 			continue
 		}
 		opening, refused := bytes.CutSuffix(words(step), []byte(refusedNote))
-		hasOpening := func(part turn.Part) bool { return bytes.HasPrefix(part.Text, opening) } // Codex may have split the message
+		hasOpening := func(part turn.Part) bool { // Codex may have split the message
+			return len(opening) > 0 && bytes.HasPrefix(part.Text, opening)
+		}
 		for j := end - 1; j >= 0; j-- {
 			retained := &earlier[j]
-			if retained.Type == step.Type && retained.Role == step.Role && bytes.Equal(words(retained), words(step)) {
-				*step = *retained
+			if saysTheSame(retained, step) {
+				if len(retained.Parts) >= len(step.Parts) {
+					*step = *retained
+				}
 			} else if !refused || !isRequest(retained) || !slices.ContainsFunc(retained.Parts, hasOpening) {
 				continue
 			}
