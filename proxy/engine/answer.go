@@ -69,7 +69,7 @@ func (j *job) streamAnswer(prompt *turn.Prompt) (turn.Outcome, error) {
 	}
 	j.trace("transform.request")
 	cut := j.attempt.cut
-	said := speech{output: j.output, round: &j.round, holds: j.promise != nil, hasText: cut != nil && len(cut.text) > 0}
+	said := speech{output: j.output, round: &j.round, holds: j.promise != nil, hasText: cut.inMessage()}
 	sequel := sequelTo(cut, prompt, said.add)
 	filter := markup.NewFilter(j.callsToFind(prompt), sequel.add)
 	outcome, err := j.send(cut.continuing(prompt), func(event turn.Event) {
@@ -91,7 +91,7 @@ func (j *job) streamAnswer(prompt *turn.Prompt) (turn.Outcome, error) {
 			err = nil
 			addOnce(&j.x.Record.Recoveries, "call-as-text")
 		}
-		sequel.depart(nil)
+		sequel.depart()
 		j.attempt.cut = nil
 	}
 	switch {

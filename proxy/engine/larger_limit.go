@@ -74,10 +74,13 @@ func (j *job) shownSoFar() *cutAnswer {
 	return &cut
 }
 
+// inMessage reports whether the next answer goes on in a message that is still open.
+func (c *cutAnswer) inMessage() bool { return c != nil && len(c.text) > 0 }
+
 // continuing returns the prompt that was cut, with the request to go on if the user has seen any text. That request
 // is not kept in the thread, which will hold one whole answer. An answer to a schema cannot be written in two parts.
 func (c *cutAnswer) continuing(prompt *turn.Prompt) *turn.Prompt {
-	if c == nil || len(c.text) == 0 || prompt.Format != nil {
+	if !c.inMessage() || prompt.Format != nil {
 		return prompt
 	}
 	longer := *prompt
@@ -89,11 +92,12 @@ func (c *cutAnswer) continuing(prompt *turn.Prompt) *turn.Prompt {
 
 // sequel passes on the answer that follows a cut one, without what it repeats.
 type sequel struct {
-	emit    func(turn.Event)
-	kind    turn.EventType // text, if any was shown, and else thought
-	shown   turn.Text      // of that kind; nil once the answer has gone beyond it, or another way
-	matched int            // how much of shown the answer has repeated; that much is held back
-	whole   bool           // the answer is of no use unless it is in one piece
+	emit  func(turn.Event)
+	kind  turn.EventType // text, if any was shown, and else thought
+	shown turn.Text      // of that kind; nil once the answer has gone beyond it, or another way
+	held  turn.Text      // the answer so far, which is held back while all of it can be found in shown
+	at    int            // the first place in shown that has the held text
+	whole bool           // the answer is of no use unless it is in one piece
 }
 
 // sequelTo returns the filter for a round's answer. It passes everything unless an answer was cut.
@@ -114,38 +118,69 @@ func (s *sequel) add(event turn.Event) {
 	case s.shown == nil:
 		s.emit(event)
 	case event.Type != s.kind:
-		s.depart(nil)
+		s.depart()
 		s.emit(event)
-	case bytes.HasPrefix(event.Text, s.shown[s.matched:]):
-		event.Text, s.shown = event.Text[len(s.shown)-s.matched:], nil
-		s.emit(event)
-	case bytes.HasPrefix(s.shown[s.matched:], event.Text):
-		s.matched += len(event.Text)
-	default:
-		s.depart(event.Text)
+	case !s.hold(event.Text):
+		s.depart()
 	}
 }
 
-// depart passes on what was held back, and then next, once it is clear that the answer is no plain repetition.
-func (s *sequel) depart(next turn.Text) {
-	const beyondChance = 40 // bytes with which a true continuation would not begin
+// hold takes the next piece of the answer, and reports whether the answer may still be a mere repetition.
+func (s *sequel) hold(next turn.Text) bool {
+	goesOn := bytes.HasPrefix(s.shown[s.at+len(s.held):], next)
+	s.held = append(s.held, next...)
+	if goesOn {
+		return true
+	}
+	further := bytes.Index(s.shown[s.at:], s.held)
+	s.at += further
+	return further >= 0
+}
+
+// beyondChance is a number of bytes that a true continuation would not share with the text before it.
+const beyondChance = 40
+
+// depart passes on what is new in the held text, once the answer has ended or has left the text that was shown.
+func (s *sequel) depart() {
 	if s.shown == nil {
 		return
 	}
-	text := slices.Concat(s.shown[:s.matched], next)
-	same := s.matched
+	text, same := s.held, 0
 	for same < min(len(text), len(s.shown)) && text[same] == s.shown[same] {
 		same++
 	}
 	switch {
+	case same == len(s.shown):
+		text = text[same:]
 	case s.whole && len(text) > 0:
 		s.emit(turn.Event{Type: turn.EventTextEnd})
-	case same >= beyondChance && len(next) == 0:
+	case same >= beyondChance && same == len(text):
 		text = nil
 	case same >= beyondChance && s.kind == turn.EventText: // the model began again, and now words it differently
 		text = append(turn.Escape("\n\n"), text[bytes.LastIndexByte(text[:same], ' ')+1:]...)
+	default:
+		text = text[repeatedEnd(s.shown, text):]
 	}
 	if s.shown = nil; len(text) > 0 {
 		s.emit(turn.Event{Type: s.kind, Text: text})
 	}
+}
+
+// repeatedEnd returns the length of the end of shown with which next begins, as it does when a model goes back to the
+// start of its sentence or line. It returns zero where the text may be meant to repeat itself: for a word or two, for a
+// short line, and for a pattern such as a ruler or equal rows.
+func repeatedEnd(shown, next turn.Text) int {
+	const fewWords = 12 // bytes
+	for size := min(len(shown), len(next)); size >= fewWords; size-- {
+		end := next[:size]
+		if !bytes.HasSuffix(shown, end) {
+			continue
+		}
+		isPattern := bytes.Contains(end[1:], end[:size/2]) || bytes.Index(shown, end) < len(shown)-size
+		if isPattern || size < beyondChance && bytes.Contains(end, []byte(`\n`)) {
+			return 0
+		}
+		return size
+	}
+	return 0
 }

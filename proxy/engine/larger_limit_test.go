@@ -57,6 +57,50 @@ func TestACutAnswerIsFinishedAndNothingIsShownTwice(t *testing.T) {
 	}
 }
 
+func TestASequelThatGoesBackALittleRepeatsNothing(t *testing.T) {
+	const report = "The first line is whole.\nThe second, with a \"quote\", is cut in the mid"
+	for name, test := range map[string]struct{ start, repeated, rest string }{
+		"to its line":            {report, report[25:], "dle."},
+		"by a few words":         {report, "cut in the mid", "dle."},
+		"to the line before":     {"Title\n" + report, report, "dle."},
+		"with nothing to add":    {report, report[25:], ""},
+		"it quotes earlier text": {report, "", "line is whole, I said."},
+		"a number goes on":       {"The total is 100", "", "100."},
+		"a ruler goes on":        {"Title\n" + strings.Repeat("=", 20), "", strings.Repeat("=", 20)},
+		"zeros go on":            {"data = [0, 0, 0, 0, 0, ", "", "0, 0, 0, 0, 0, 0]"},
+		"a short line is twice":  {"Skip two:\nscanner.Scan()\n", "", "scanner.Scan()\nDone."},
+		"equal rows go on":       {strings.Repeat("| a row that is longer than forty bytes | 0 |\n", 3)[2:], "", "| a row that is longer than forty bytes | 0 |\nDone."},
+	} {
+		sequel := test.repeated + test.rest
+		for _, pieces := range [][]string{{sequel}, strings.SplitAfter(sequel, " "), strings.Split(sequel, "")} {
+			b := &bench{
+				replies: []string{writes("content", "length", test.start), writes("content", "stop", pieces...)},
+				facts:   map[string]provider.Model{"a": {LargerOutputLimit: 32768}},
+			}
+			if b.run(t, message("user", "hi"), "a"); b.deltas("output_text") != test.start+test.rest {
+				t.Errorf("%s, in %d pieces: the user saw %q", name, len(pieces), b.deltas("output_text"))
+			}
+		}
+	}
+}
+
+func TestARefusalOfTheLargerLimitDoesNotSplitTheAnswer(t *testing.T) {
+	const stated, vague = "max_tokens must be at most 8192", "max_tokens is too large"
+	for refusal, later := range map[string][]string{stated: {saysHello}, vague: {refuses(400, vague), saysHello}} {
+		b := &bench{
+			replies: append([]string{writes("content", "length", "One half "), refuses(400, refusal), says("and the other.")}, later...),
+			facts:   map[string]provider.Model{"a": {LargerOutputLimit: 32768}},
+		}
+		_, ending := b.run(t, message("user", "hi"), "a")
+		if output := ending.Get("response.output").Array(); len(output) != 1 || output[0].Get("content.0.text").Str != "One half and the other." {
+			t.Errorf("after %q it ended with %s", refusal, ending.Raw)
+		}
+		if _, ending = b.run(t, message("user", "again"), "a"); !strings.Contains(ending.Raw, "so this thread goes without") {
+			t.Errorf("after %q the next request ended with %s", refusal, ending.Raw)
+		}
+	}
+}
+
 func TestReasoningThatWasCutIsAskedForAgainAndTheLimitIsKept(t *testing.T) {
 	thinksAgain := strings.TrimSuffix(writes("reasoning_content", "stop", "Let me", " think it over."), streams("{}", "stop")) + saysHello
 	b := &bench{

@@ -159,12 +159,17 @@ func (j *job) accept() {
 			guesses = append(guesses, l.Lesson)
 		}
 	}
+	notices := append(j.noteLessons(), j.round.notices...)
+	if a.cut.inMessage() {
+		// A memo or a notice would split the answer, and leave only its second half as the final message. The thread's
+		// next request gives the notice instead, after meeting again any refusal that stated no fact.
+		return
+	}
 	a.lessons.kept = len(a.lessons.all)
 	if len(guesses) > 0 {
 		j.remember(turn.Memo{Model: a.route.ID, Lessons: guesses})
 	}
-	j.reportLessons()
-	for _, notice := range j.round.notices {
+	for _, notice := range notices {
 		j.output.notify(notice)
 	}
 }

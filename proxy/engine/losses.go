@@ -9,9 +9,9 @@ import (
 	"codex-adapter/internal/turn"
 )
 
-// reportLessons notes in the journal the lessons that shaped the round's request, and tells the user of those that
-// cost them something. What happened to images is told by prepareImages, which knows what became of each.
-func (j *job) reportLessons() {
+// noteLessons notes in the journal the lessons that shaped the round's request, and returns a notice for each that costs
+// the user something. What happened to images is told by prepareImages, which knows what became of each.
+func (j *job) noteLessons() (notices []string) {
 	a, prompt := &j.attempt, j.round.prompt
 	j.x.Record.Lessons = nil
 	for _, l := range a.lessons.all {
@@ -24,17 +24,18 @@ func (j *job) reportLessons() {
 			if entry.Name == entry.Sent {
 				continue
 			}
-			j.output.notify(effortNotice(a.route.ID, entry))
+			notices = append(notices, effortNotice(a.route.ID, entry))
 		case l.Part == turn.RefusedField || l.Part == turn.RefusedAPI:
 			entry.Name = l.Name
 		}
 		if loss := a.route.Target.Loss(l.Refused, prompt); loss != "" {
-			j.output.notify(lossNotice(a.route.ID, l.Refused, loss))
+			notices = append(notices, lossNotice(a.route.ID, l.Refused, loss))
 		}
 		if !slices.Contains(j.x.Record.Lessons, entry) {
 			j.x.Record.Lessons = append(j.x.Record.Lessons, entry)
 		}
 	}
+	return notices
 }
 
 func effortNotice(model string, l journal.Lesson) string {
