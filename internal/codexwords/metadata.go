@@ -27,6 +27,7 @@ const (
 // The values of KeySource, which says whose thread it is.
 const (
 	SourceUser     = "user"
+	SourceSide     = "tui_side_chat" // the user's own too: the fork that /side makes
 	SourceSubagent = "subagent"
 	SourceReviewer = "guardian_review" // the model that reviews requests for approval
 	SourceTitle    = "thread_title"

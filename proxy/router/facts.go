@@ -63,7 +63,7 @@ func (r *Router) gather(q gptRequest) findings {
 	f := findings{facts: facts{
 		work:     workOf(q.meta),
 		reserve:  q.model == codexwords.ReserveModel,
-		usersOwn: q.meta.Parent == "" && (q.meta.Source == "" || q.meta.Source == codexwords.SourceUser),
+		usersOwn: q.meta.Parent == "" && slices.Contains([]string{"", codexwords.SourceUser, codexwords.SourceSide}, q.meta.Source),
 	}}
 	if f.work == workReview {
 		return r.gatherForReview(q, f)

@@ -202,3 +202,16 @@ func TestAnUnknownHelperOfARoutedThreadStaysWithItsModel(t *testing.T) {
 	})
 	wantUnseen(t, "OpenAI", w.ChatGPT.Server, privatePrompt)
 }
+
+func TestUseGPTHandsOverASideChatAlone(t *testing.T) {
+	w := twoSides(t)
+	w.Up()
+	thread := w.Exec("-m", fake.Alias, privatePrompt).Thread
+	ui := w.TUI("fork", thread)
+	ui.Submit("/side An aside.")
+	ui.WaitFor("This thread uses")
+	wantUnseen(t, "OpenAI", w.ChatGPT.Server, privatePrompt, "An aside")
+	ui.Submit("use GPT")
+	ui.WaitFor(gptAnswer)
+	wantKept(t, w.Exec("fork", thread, "Go on."))
+}

@@ -199,6 +199,9 @@ var wordScenes = []wordScene{
 		{codexwords.RecapAssistant, userParts.hasIn("\n%s" + gptAnswer)},
 		{codexwords.RecapPending, userParts.hasIn("\n%sA burrow")},
 	}},
+	{"a side chat", playSideChat, []wordCheck{
+		{codexwords.SourceSide, turnMetadata.at(codexwords.KeySource).is().recent()},
+	}},
 	{"a review and a command of the user's", playTextWithoutTurn, []wordCheck{
 		{codexwords.TagReview, userParts.starts()},
 		{codexwords.TagUserShell, userParts.starts()},

@@ -139,6 +139,11 @@ func playRecap(e *evidence) {
 	wantRecap(e.t, e.w.TUI("resume", thread), "GPT")
 }
 
+func playSideChat(e *evidence) {
+	e.w.TUI("resume", e.w.Exec("Go.").Thread).Submit("/side An aside.")
+	e.w.ChatGPT.Turn(1)
+}
+
 func playTextWithoutTurn(e *evidence) {
 	server := e.w.AppServer()
 	thread := server.Thread("")
