@@ -16,18 +16,20 @@ import (
 
 // feature is one use of Codex that reaches a model.
 type feature struct {
-	name string
-	keys []string // pressed in the TUI once the result shows
-	line string   // what the user enters in the TUI, or
-	args []string // the arguments of "codex exec"
+	name  string
+	opens string   // a command of the TUI that opens another thread first
+	keys  []string // pressed in the TUI once the result shows
+	line  string   // what the user enters in the TUI, or
+	args  []string // the arguments of "codex exec"
 
 	calls  []fake.Step // the model makes these, one in each request,
 	answer string      // and then says this, or "Did NAME."
 	script fake.Script // takes the place of both, where a reply depends on its request
 
-	reads  string // is in the model's last request
-	images int    // and so are this many images
-	shows  string // is what the user sees, if that is not the answer
+	reads   string // is in the model's last request
+	images  int    // and so are this many images
+	shows   string // is what the user sees, if that is not the answer
+	untimed bool   // the TUI does not say how long it took
 
 	modes []mode // in which it can work; none means all
 }
@@ -56,6 +58,7 @@ func inEachMode(t *testing.T, journey func(*tour)) {
 		t.Run(string(mode), func(t *testing.T) {
 			t.Parallel()
 			w := &tour{World: harness.New(t), t: t, mode: mode}
+			needFeature(t, w.World, "defer_goal_tools") // older versions lack several of these commands and flags
 			w.furnish()
 			w.Runtime.Otherwise(func(r *fake.Request) []fake.Step {
 				if strings.Contains(r.Text(), "task title") && !strings.Contains(r.Text(), "Recent conversation messages") {
@@ -153,29 +156,50 @@ func typeIntoATerminal(r *fake.Request) []fake.Step {
 
 const cleanReview = `{"findings":[],"overall_correctness":"patch is correct","overall_explanation":"The bed is sound.","overall_confidence_score":0.9}`
 
+// currentThread returns the id in the TUI's last lines, or nothing while it is between threads.
+func currentThread(ui *harness.TUI) string {
+	screen := ui.Screen()
+	return agentID.FindString(screen[strings.LastIndex(screen, "─")+1:])
+}
+
 func TestSlashCommandsInEachMode(t *testing.T) {
 	inEachMode(t, func(w *tour) {
 		ui := w.TUI()
 		for _, f := range []feature{
 			{name: "a prompt", line: "Hello, otter.", reads: "Be kind to otters."},
 			{name: "a skill", line: "Use $groom now.", reads: "Brush with the fur."},
-			{name: "/recap", line: "/recap", reads: "Hello, otter.", answer: `{"summary":"An otter was groomed.","next_action":null}`, shows: "An otter was groomed."},
-			{name: "/rename", line: "/rename", keys: []string{"Enter"}, reads: "Hello, otter.", answer: `{"title":"Groom an otter"}`, shows: "Groom an otter"},
-			{name: "/review", line: "/review the bed", calls: oneCall("exec_command", `{"cmd":"git diff"}`), reads: "+fresh reeds", answer: cleanReview, shows: "The bed is sound."},
+			{name: "/recap", line: "/recap", reads: "Hello, otter.", answer: `{"summary":"An otter was groomed.","next_action":null}`, shows: "An otter was groomed.", untimed: true},
+			{name: "/rename", line: "/rename", keys: []string{"Enter"}, reads: "Hello, otter.", answer: `{"title":"Groom an otter"}`, shows: "Groom an otter", untimed: true},
 			{name: "/compact", line: "/compact", reads: "Hello, otter.", answer: theNotes, shows: "ompacted"},
+			{name: "/review", line: "/review the bed", calls: oneCall("exec_command", `{"cmd":"git diff"}`), reads: "+fresh reeds", answer: cleanReview, shows: "The bed is sound.", untimed: true},
 			{name: "after /compact", line: "Go on.", reads: theNotes},
+			{name: "/fork", opens: "/fork", line: "Branch off.", reads: "Did after /compact."},
+			{name: "/clear", opens: "/clear", line: "Start afresh.", reads: "Start afresh."},
 			{name: "/init", line: "/init", reads: "Repository Guidelines"},
 			{name: "/goal", line: "/goal Count the otters", calls: oneCall("update_goal", `{"status":"complete"}`), reads: `"status":"complete"`},
 			{name: "/plan", line: "/plan A new den.", reads: "A new den.", answer: "Did plan."},
-			{name: "/side", line: "/side Why moss?", reads: "A new den."},
+			{name: "/side", line: "/side Why moss?", reads: "A new den.", untimed: true},
 		} {
 			w.use(f, func(shows string) {
+				if f.opens != "" {
+					old := currentThread(ui)
+					ui.Submit(f.opens)
+					if f.opens == "/fork" {
+						ui.WaitFor("Use current Git worktree")
+						ui.Press("Enter")
+					}
+					fake.Eventually(w.t, f.opens+" opens a thread", func() bool { return !slices.Contains([]string{old, ""}, currentThread(ui)) })
+				}
 				ui.Submit(f.line)
 				ui.WaitFor(shows)
 				if f.keys != nil {
 					ui.Press(f.keys...)
 				}
-				fake.Eventually(w.t, f.name+" ends", func() bool { return !strings.Contains(ui.Screen(), "esc to interrupt") })
+				// The TUI refuses most commands until the turn has ended, which it shows only by the time that it took.
+				fake.Eventually(w.t, f.name+" ends", func() bool {
+					_, after, _ := strings.Cut(ui.Screen(), shows)
+					return f.untimed || strings.Contains(after, "Worked for")
+				})
 			})
 		}
 	})
@@ -205,6 +229,8 @@ func TestExecFlagsAndToolsInEachMode(t *testing.T) {
 			{name: "image_generation", args: []string{"Draw."}, images: 1, modes: []mode{fallbackMode},
 				calls: oneCall("run_script", `{"input":"generatedImage(await tools.image_gen__imagegen({prompt: 'an otter'}))"}`)},
 			{name: "sleep_tool", args: []string{"Rest."}, calls: oneCall("clock__sleep", `{"duration_ms":1}`), reads: "Sleep completed", modes: []mode{fallbackMode}},
+			{name: "a question in passing", args: []string{"Ask."}, modes: []mode{fallbackMode}, reads: `"accepted":true`,
+				calls: oneCall("request_user_input_async", `{"questions":[{"title":"Moss or reeds?"}]}`)},
 			{name: "unified_exec_tty", args: []string{"Type."}, script: typeIntoATerminal, reads: "typed=42", shows: "Typed."},
 			{name: "sub-agents", args: []string{"Delegate."}, script: family{v2: w.mode == fallbackMode, child: fake.Small, message: childTask}.script, reads: childAnswer, shows: "Heard back."},
 			{name: "web search", args: []string{"-c", "web_search=live", "Search."}, calls: []fake.Step{searchFor("otter habitats")}, reads: fake.HitFor("otter habitats").Text},
@@ -216,6 +242,9 @@ func TestExecFlagsAndToolsInEachMode(t *testing.T) {
 				turn := w.Exec(f.args...)
 				if thread = turn.Thread; turn.Status != "completed" || turn.Answer != shows {
 					w.t.Errorf("%s: the turn is %s with the answer %q and the error %q", f.name, turn.Status, turn.Answer, turn.Error)
+				}
+				if slices.Contains(f.args, "--thread-source") && w.mode == fallbackMode && notices(turn) != 1 {
+					w.t.Errorf("%s: the user was told of the fallback %d times", f.name, notices(turn))
 				}
 			})
 		}
