@@ -223,7 +223,7 @@ and their variables.
 Input, output, signals and the exit status are Codex's.`,
 		Example: `  codex-adapter run
   codex-adapter run -- exec -m ollama/qwen3 "explain this repository"
-  DEEPSEEK_API_KEY=… codex-adapter run -- -m deepseek/deepseek-v4-flash`,
+  DEEPSEEK_API_KEY=… codex-adapter run -- -m deepseek/deepseek-flash`,
 		Args: cobra.ArbitraryArgs,
 	}
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {

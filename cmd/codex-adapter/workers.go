@@ -16,7 +16,7 @@ func modelsWorkersCommand() *cobra.Command {
 		Short: "Make a routed model Codex's default sub-agent",
 		Long: "Make a routed model Codex's default sub-agent, so that GPT can plan while a cheaper model works.\n" +
 			"Its provider then gets each sub-agent's task, and what the sub-agent reads. Without an id, show the current choice.",
-		Example:           "  codex-adapter models workers deepseek/deepseek-v4-flash",
+		Example:           "  codex-adapter models workers deepseek/deepseek-flash",
 		Args:              takes(0, 1, `at most one argument, a model's id; "codex-adapter models" lists them`),
 		ValidArgsFunction: completeFirst(func(in *install.Installation) []string { return routedIDs(in, nil) }),
 	}
