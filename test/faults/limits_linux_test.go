@@ -232,8 +232,9 @@ func pastExpansionLimit(t *testing.T, r rig) {
 	for _, dialect := range dialects {
 		reply := r.healthy(path{dialect, false})
 		must(t, reply.judge(r.sendWith(t, reply, "", tool)))
-		if sent := int(reply.requestSize.Load()); sent < len(tool)/2 || sent > 12*len(tool) {
-			t.Errorf("a schema of %d bytes made a request of %d", len(tool), sent)
+		// Ollama cannot read references, so it gets only as much of the schema as can be written out within the limit.
+		if sent := int(reply.requestSize.Load()); sent < len(tool)/2 && dialect != "ollama" || sent > 12*len(tool) {
+			t.Errorf("%s: a schema of %d bytes made a request of %d", dialect, len(tool), sent)
 		}
 	}
 }
