@@ -94,7 +94,7 @@ func (r *chatRequest) messages() {
 		return
 	}
 	r.raw("[")
-	marks := r.target.marksChat()
+	marks := r.target.marksCache()
 	if r.hasSystem() {
 		r.raw(`{"role":"system","content":`)
 		if marks {

@@ -53,7 +53,7 @@ const (
 // KeptThinkingField stands in Quirks.Refuses for every ThinkingField.
 const KeptThinkingField = "preserve_thinking"
 
-// NeedFields lists the fields that a chat request has for the sake of Needs, with the one that saves most at the end.
+// NeedFields lists the fields that a request has for the sake of Needs, with the one that saves most at the end.
 var NeedFields = []string{KeptThinkingField, templateField, "cache_control"}
 
 const ephemeral = `{"type":"ephemeral"}`
@@ -74,8 +74,8 @@ func (r *body) endsCachedPrefix(i int) bool {
 	return r.prompt.Messages[i].Role == turn.RoleUser && i >= len(r.prompt.Messages)-3
 }
 
-// marksChat reports whether a chat request has cache marks.
-func (t *Target) marksChat() bool {
+// marksCache reports whether a request on the chat or responses dialect has cache marks.
+func (t *Target) marksCache() bool {
 	return t.Needs.CacheMarks && t.Quirks.Marks != MarksNowhere && !t.refuses("cache_control")
 }
 

@@ -61,6 +61,7 @@ func TestARefusedNeedIsLeftOut(t *testing.T) {
 		target                 Target
 	}{
 		{"chat", "messages.0.content.0.cache_control: Extra inputs are not permitted", `"content":[{"type":"text","text":"Be`, Target{Needs: Needs{CacheMarks: true}}},
+		{"responses", "Unknown parameter: 'cache_control'.", "cache_control", Target{Needs: Needs{CacheMarks: true}}},
 		{"chat", "Unrecognized request argument supplied: preserve_thinking", "preserve_thinking", Target{Needs: Needs{KeptThinking: PreserveThinking}}},
 		{"chat", "Unknown parameter: 'thinking.keep'.", `"keep"`, Target{Needs: Needs{KeptThinking: KeepAllThinking}}},
 		{"chat", "property 'thinking' is unsupported", "clear_thinking", Target{Needs: Needs{KeptThinking: DoNotClearThinking}}},

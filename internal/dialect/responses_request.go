@@ -49,6 +49,9 @@ func (api responses) encode(dst []byte, prompt *turn.Prompt, target Target) []by
 	if target.Quirks.CacheKey {
 		r.setString("prompt_cache_key", prompt.CacheKey)
 	}
+	if target.marksCache() && !api.roleModel { // items take no marks, so the server is asked to mark the prompt's end
+		r.set("cache_control", ephemeral)
+	}
 	r.set("store", "false")
 	return r.close()
 }

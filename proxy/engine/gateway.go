@@ -66,7 +66,7 @@ func (j *job) stayOnAPI(err error) bool {
 	return field != "" && j.mend(refusalOf(field, true))
 }
 
-// unknownServerRefused reports whether a chat server without a preset refused a request. It may not have taken
+// unknownServerRefused reports whether a server without a preset refused a request. It may not have taken
 // what the model's family added, and its words need not say so.
 func unknownServerRefused(j *job, err error) bool {
 	fault := exchange.AsFault(err)
@@ -74,7 +74,7 @@ func unknownServerRefused(j *job, err error) bool {
 		return false
 	}
 	preset := &j.attempt.route.Provider.Preset
-	return preset.Name == "" && preset.Dialect == "chat"
+	return preset.Name == "" && (preset.Dialect == "chat" || preset.Dialect == "responses")
 }
 
 // leaveOutNeed leaves out the next of the fields that the request has for its model's family.
