@@ -9,7 +9,7 @@ import (
 )
 
 // posixCommand writes a lookup for sh, bash and zsh, with the options that GNU's and BSD's programs share.
-func posixCommand(l lookup) (string, error) {
+func posixCommand(l lookup) (string, error) { //nolint:unparam // lookupShells fixes the signature, and PowerShell can fail
 	var command string
 	switch l.kind {
 	case readsFile:
