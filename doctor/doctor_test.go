@@ -221,9 +221,9 @@ func TestEachCauseGivesOneFinding(t *testing.T) {
 			w.use("acme/big")
 			refused := journal.Record{ID: "1", Time: time.Now(), Model: "acme/big", Provider: "acme"}
 			refused.Fail(turn.CauseBadKey, 0)
-			turns := journal.Open(w.Home.Journal())
-			turns.End(refused)
-			turns.Close()
+			requests := journal.Open(w.Home.Journal())
+			requests.End(refused)
+			requests.Close()
 		}},
 		{"failed providers: still work: acme/big", func(w *world) {
 			w.status.Quota = &journal.Quota{UsedPercent: 100, Spent: true, Resets: time.Now().Add(time.Hour)}

@@ -20,7 +20,7 @@ import (
 	"codex-adapter/internal/journal"
 )
 
-const noTurns = "no request has been recorded yet; ask Codex something first"
+const noRequests = "no request has been recorded yet; ask Codex something first"
 
 var outcomeColors = map[journal.Outcome]color{journal.Completed: green, journal.Incomplete: yellow, journal.Failed: red}
 
@@ -52,7 +52,7 @@ func filterFlags(cmd *cobra.Command) *journal.Query {
 func (s session) sayNone(query journal.Query, filter journal.Filter) {
 	switch query {
 	case journal.Query{}:
-		s.say(noTurns)
+		s.say(noRequests)
 	case journal.Query{Since: query.Since}:
 		s.say("no request since %s", filter.Since.Local().Format(time.DateTime))
 	default:
@@ -126,13 +126,13 @@ func explainCommand() *cobra.Command {
 		record, err := journal.Find(s.Home.Journal(), id)
 		switch {
 		case errors.Is(err, journal.ErrNotFound) && id == journal.Latest:
-			return errors.New(noTurns)
+			return errors.New(noRequests)
 		case errors.Is(err, journal.ErrNotFound):
 			return fmt.Errorf(`the journal has no request %q; "codex-adapter requests" lists the ids`, id)
 		case err != nil:
 			return err
 		}
-		explanation := explain.Turn(s.ctx, record, s.Settings)
+		explanation := explain.Request(s.ctx, record, s.Settings)
 		if s.asJSON {
 			return s.json(explanation)
 		}
@@ -166,7 +166,7 @@ func usageCommand() *cobra.Command {
 		}
 		usage := history.Usage(filter)
 		var quota *journal.Quota
-		if usage.All.PlanTurns > 0 {
+		if usage.All.PlanRequests > 0 {
 			if quota = history.Quota(); quota != nil && quota.Lapsed(now) {
 				quota = nil
 			}
@@ -192,7 +192,7 @@ func usageCommand() *cobra.Command {
 func (s session) printUsage(usage journal.Usage) {
 	row := func(name cell, sum journal.Sum) []cell {
 		f := explain.Spell(sum)
-		return append([]cell{name}, figureCells(f.Turns, f.Failed, f.Input, f.Cached, f.Output, f.Cost)...)
+		return append([]cell{name}, figureCells(f.Requests, f.Failed, f.Input, f.Cached, f.Output, f.Cost)...)
 	}
 	rows := [][]cell{cells(bold, "MODEL", "REQUESTS", "FAILED", "IN", "CACHED", "OUT", "COST", "FIRST TOKEN", "95TH PERCENTILE")}
 	for _, t := range usage.Models {

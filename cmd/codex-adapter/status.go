@@ -56,7 +56,7 @@ func (s session) printStatus(status judgedStatus) {
 	switch a := status.Adapter; {
 	case a != nil:
 		adapter = cell{fmt.Sprintf("running for %s, version %s, pid %d", time.Since(a.Started).Round(time.Second), a.Version, a.PID), green}
-		details = append(healthRows(*status.Health), field("Requests in flight", a.ActiveTurns, ""))
+		details = append(healthRows(*status.Health), field("Requests in flight", a.ActiveRequests, ""))
 	case status.Error == control.ErrHung.Error(): // the error does not say to kill it, so a restart of its service will do
 		adapter.text += `; run "codex-adapter restart"`
 	case status.Config != "absent": // without our lines, the config.toml row already advises setup

@@ -72,7 +72,7 @@ func listThreads(s session) error {
 	case s.asJSON:
 		return s.json(list)
 	case len(list) == 0:
-		s.say(noTurns)
+		s.say(noRequests)
 	default:
 		s.table(threadRows(list))
 	}
@@ -110,7 +110,7 @@ func threadRows(list []*listedThread) [][]cell {
 			models += " (" + display.Many(thread.SubAgents, "sub-agent") + ")"
 		}
 		row := []cell{
-			{thread.ID, dim}, {text: thread.Last.Local().Format("Jan 02 15:04")}, {text: strconv.Itoa(thread.Turns)}, {text: thread.Price()},
+			{thread.ID, dim}, {text: thread.Last.Local().Format("Jan 02 15:04")}, {text: strconv.Itoa(thread.Requests)}, {text: thread.Price()},
 			{text: models}, {text: cmp.Or(withTilde(thread.Folder), "-")}, {text: cmp.Or(thread.Title, "-")},
 		}
 		if thread.GPTAllowed {

@@ -14,7 +14,7 @@ import (
 
 // Explanation is everything that is known about one request. The command and the dashboard both show its Facts.
 type Explanation struct {
-	Turn    journal.Record `json:"turn"`
+	Request journal.Record `json:"turn"`
 	Routing *Routing       `json:"routing,omitempty"`
 	Facts   []Fact         `json:"facts"`
 }
@@ -50,7 +50,7 @@ func when(applies bool, format string, args ...any) string {
 }
 
 func describe(r journal.Record) Explanation {
-	e := Explanation{Turn: r}
+	e := Explanation{Request: r}
 	e.add("Request", r.ID)
 	e.add("Began", r.Time.Local().Format(time.DateTime), when(r.Transport != "", "over %s", r.Transport))
 	e.add("Thread", r.Thread)
@@ -145,11 +145,11 @@ func (e *Explanation) addUsage(r *journal.Record) {
 	switch {
 	case sum.Cost.Dollars > 0:
 		e.add("Cost", figures.Cost, when(r.CostEstimated, "estimated from the tokens and the model's price"),
-			when(!r.CostEstimated, "as the provider reported it"), when(sum.UnpricedTurns > 0, "not counting a model whose price is unknown"))
+			when(!r.CostEstimated, "as the provider reported it"), when(sum.UnpricedRequests > 0, "not counting a model whose price is unknown"))
 		e.add("Cache price", when(r.NoCachePrice, "%s", noCachePrice("this cost", r.LastModel())))
-	case sum.PlanTurns > 0:
+	case sum.PlanRequests > 0:
 		e.add("Cost", "part of your ChatGPT plan")
-	case sum.UnpricedTurns > 0:
+	case sum.UnpricedRequests > 0:
 		e.add("Cost", "unknown", when(figures.Input != None, "because the model had no known price"))
 	case sum.Cost.Known:
 		e.add("Cost", figures.Cost)

@@ -41,7 +41,7 @@ func TestExplain(t *testing.T) {
 	}
 	slices.Reverse(sample)
 	explain := func(record journal.Record) (text string) {
-		for _, fact := range Turn(t.Context(), record, s).Facts {
+		for _, fact := range Request(t.Context(), record, s).Facts {
 			if fact.Label != "Began" { // it is in local time
 				text += fact.Label + ": " + fact.Text + "\n"
 			}

@@ -15,17 +15,17 @@ const None = "-"
 
 // Figures are a sum as the commands and the dashboard show it. An estimate begins with "~".
 type Figures struct {
-	Turns  string `json:"turns"`
-	Failed string `json:"failed"`
-	Input  string `json:"input"`
-	Cached string `json:"cached"` // the share of the input
-	Output string `json:"output"`
-	Cost   string `json:"cost"`
+	Requests string `json:"turns"`
+	Failed   string `json:"failed"`
+	Input    string `json:"input"`
+	Cached   string `json:"cached"` // the share of the input
+	Output   string `json:"output"`
+	Cost     string `json:"cost"`
 }
 
 // Spell returns the figures of a sum.
 func Spell(s journal.Sum) Figures {
-	f := Figures{display.Count(s.Turns), display.Count(s.Failed), None, None, None, s.Price()}
+	f := Figures{display.Count(s.Requests), display.Count(s.Failed), None, None, None, s.Price()}
 	f.Failed += when(s.GaveWay > 0, " (+%s fell back)", display.Count(s.GaveWay))
 	if about := when(s.Estimated, "~"); s.InputTokens+s.OutputTokens > 0 {
 		f.Input, f.Output = about+display.Count(s.InputTokens), about+display.Count(s.OutputTokens)
@@ -53,12 +53,12 @@ func Notes(u journal.Usage) (notes []string) {
 	}
 	add(!u.First.IsZero(), "The first request counted began at %s.", u.First.Local().Format(time.DateTime))
 	add(u.All.Estimated || u.All.CostEstimated, "~ marks an estimate: tokens that the provider did not count, or tokens times a list price.")
-	add(u.All.UnpricedTurns > 0, `The cost leaves out %s of unknown price. To price future requests, run "codex-adapter models set ID input_price=N output_price=N".`,
-		display.Many(u.All.UnpricedTurns, "request"))
+	add(u.All.UnpricedRequests > 0, `The cost leaves out %s of unknown price. To price future requests, run "codex-adapter models set ID input_price=N output_price=N".`,
+		display.Many(u.All.UnpricedRequests, "request"))
 	for _, t := range u.Models {
 		add(t.NoCachePrice, "%s.", noCachePrice("The cost of "+t.Model, t.Model))
 	}
-	add(u.All.PlanTurns > 0, "Your ChatGPT plan paid for %s.", display.Many(u.All.PlanTurns, "request"))
+	add(u.All.PlanRequests > 0, "Your ChatGPT plan paid for %s.", display.Many(u.All.PlanRequests, "request"))
 	add(u.SummedUp > 0, "Only daily totals remain of the oldest %s. Filters count them by whole days, and their waits and threads are not known.", display.Many(u.SummedUp, "request"))
 	return notes
 }

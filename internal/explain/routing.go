@@ -36,8 +36,8 @@ type Candidate struct {
 
 const routingTimeout = 2 * time.Second
 
-// Turn puts a request into words. If role-model routed it, the runtime is asked why.
-func Turn(ctx context.Context, record journal.Record, s settings.Settings) Explanation {
+// Request puts a request into words. If role-model routed it, the runtime is asked why.
+func Request(ctx context.Context, record journal.Record, s settings.Settings) Explanation {
 	e := describe(record)
 	if record.Decision == "" {
 		return e

@@ -81,9 +81,9 @@ func (h *History) matching(f Filter) iter.Seq2[*segment, *entry] {
 
 // Page is a run of the requests that pass a filter, newest first.
 type Page struct {
-	Turns []Record
-	Newer int // how many pass and come before the page
-	Total int // how many pass
+	Requests []Record
+	Newer    int // how many pass and come before the page
+	Total    int // how many pass
 }
 
 // Page returns up to n requests. They begin with the request whose id is from, or with the newest if there is none such.
@@ -100,10 +100,10 @@ func (h *History) Page(f Filter, from string, skip, n int) Page {
 		}
 	}
 	start := max(0, slices.IndexFunc(all, func(one found) bool { return from != "" && one.entry.id == from }))
-	page := Page{Turns: []Record{}, Total: len(all), Newer: max(0, min(start+skip, len(all)-1))}
+	page := Page{Requests: []Record{}, Total: len(all), Newer: max(0, min(start+skip, len(all)-1))}
 	for _, one := range all[page.Newer:][:min(n, len(all)-page.Newer)] {
 		if record, ok := one.segment.record(one.entry); ok {
-			page.Turns = append(page.Turns, record)
+			page.Requests = append(page.Requests, record)
 		}
 	}
 	return page

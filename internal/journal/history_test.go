@@ -69,8 +69,8 @@ func TestAnUnknownPriceIsNeverZero(t *testing.T) {
 		return []Record{r}
 	}
 	for i, test := range []struct {
-		want  string
-		turns []Record
+		want     string
+		requests []Record
 	}{
 		{"$0.20", []Record{reported, free, plan, refused}}, {"~$0.0012", []Record{estimated}}, {"~$0.20", []Record{reported, estimated}},
 		{"$0.00", []Record{free}}, {"unknown", []Record{unknown}}, {"unknown", []Record{free, unknown}}, {"$0.20+", []Record{reported, unknown}},
@@ -78,12 +78,12 @@ func TestAnUnknownPriceIsNeverZero(t *testing.T) {
 		{"$0.20+", then(unknown, reported)}, {"unknown", then(unknown, free)}, {"$0.20", then(reported, free)}, {"$0.20", then(reported, refused)},
 	} {
 		dir := t.TempDir()
-		err := write(dir, test.turns...)
+		err := write(dir, test.requests...)
 		all := must(Read(dir)).Usage(Filter{}).All
 		if got := all.Price(); got != test.want || err != nil {
 			t.Errorf("case %d costs %q, want %q (%v)", i, got, test.want, err)
 		}
-		if own := test.turns[0].Sum(); len(test.turns) == 1 && own.Price() != test.want {
+		if own := test.requests[0].Sum(); len(test.requests) == 1 && own.Price() != test.want {
 			t.Errorf("case %d costs %q in a list, want %q", i, own.Price(), test.want)
 		}
 		if text := string(must(json.Marshal(all))); test.want == "unknown" && strings.Contains(text, `"cost"`) {
@@ -111,11 +111,11 @@ func TestEachAttemptCountsForItsOwnModel(t *testing.T) {
 	h := must(Read(w.Dir()))
 	models := h.Usage(Filter{}).Models
 	if a, b := models[0], models[1]; a.Sum != (Sum{GaveWay: 1, InputTokens: 100, CachedTokens: 60, OutputTokens: 3, Cost: Money{0.1, true}}) ||
-		b.Turns != 1 || b.Price() != "$0.20" || b.InputTokens != 7 || b.CachedTokens+b.OutputTokens != 0 || !near(b.MedianMS, 30) {
+		b.Requests != 1 || b.Price() != "$0.20" || b.InputTokens != 7 || b.CachedTokens+b.OutputTokens != 0 || !near(b.MedianMS, 30) {
 		t.Errorf("usage %+v", models)
 	}
 	for _, f := range []Filter{{}, {Model: "a/m"}, {Model: "b/m"}, {Search: "rate limit"}, {Search: "fallback"}} {
-		if page := h.Page(f, "", 0, 5); page.Total != 1 || page.Turns[0].Attempts[0].WaitMS != 20_000 || page.Turns[0].LastAttempt().Requests != 1 {
+		if page := h.Page(f, "", 0, 5); page.Total != 1 || page.Requests[0].Attempts[0].WaitMS != 20_000 || page.Requests[0].LastAttempt().Requests != 1 {
 			t.Errorf("%+v gave %+v", f, page)
 		}
 	}
@@ -157,10 +157,10 @@ func TestAFullJournalIsIndexedWholeAndThenOnlyWhatIsNew(t *testing.T) {
 			indexed = append(indexed, e.id)
 		}
 	}
-	if usage := h.Usage(Filter{}); !slices.Equal(indexed, kept) || usage.All.Turns != written || usage.SummedUp != written-len(kept) {
-		t.Errorf("indexed %d of %d turns, and counted %d of %d", len(indexed), len(kept), usage.All.Turns, written)
+	if usage := h.Usage(Filter{}); !slices.Equal(indexed, kept) || usage.All.Requests != written || usage.SummedUp != written-len(kept) {
+		t.Errorf("indexed %d of %d requests, and counted %d of %d", len(indexed), len(kept), usage.All.Requests, written)
 	}
-	if page := h.Page(Filter{}, kept[10_000], 25, 2); page.Newer != 10_025 || page.Turns[1].ID != kept[10_026] {
+	if page := h.Page(Filter{}, kept[10_000], 25, 2); page.Newer != 10_025 || page.Requests[1].ID != kept[10_026] {
 		t.Errorf("paged to %+v", page)
 	}
 	always := func(turn.Cause) bool { return true }
@@ -170,24 +170,24 @@ func TestAFullJournalIsIndexedWholeAndThenOnlyWhatIsNew(t *testing.T) {
 	}
 	// Indexing a line allocates, so this counts the lines that were read.
 	if allocations := testing.AllocsPerRun(1, func() { _ = errors.Join(write(dir, sample[0]), h.Update()) }); allocations > 500 {
-		t.Errorf("one new turn took %v allocations", allocations)
+		t.Errorf("one new request took %v allocations", allocations)
 	}
-	if got := h.Usage(Filter{}).All.Turns; got != written+2 { // AllocsPerRun runs it twice
+	if got := h.Usage(Filter{}).All.Requests; got != written+2 { // AllocsPerRun runs it twice
 		t.Errorf("counted %d after %d and two more", got, written)
 	}
 }
 
 func TestAHalfWrittenLineIsReadOnceItIsWhole(t *testing.T) {
-	dir, frozen := t.TempDir(), must(os.ReadFile("testdata/turns.jsonl"))
+	dir, frozen := t.TempDir(), must(os.ReadFile("testdata/requests.jsonl"))
 	h := NewHistory(dir)
 	for size := range len(frozen) + 1 {
 		err := errors.Join(os.WriteFile(filepath.Join(dir, currentFile), frozen[:size], 0o600), h.Update())
-		if got, want := h.Usage(Filter{}).All.Turns, len(ids(dir)); got != want || err != nil {
-			t.Fatalf("after %d bytes: %d turns, want %d (%v)", size, got, want, err)
+		if got, want := h.Usage(Filter{}).All.Requests, len(ids(dir)); got != want || err != nil {
+			t.Fatalf("after %d bytes: %d requests, want %d (%v)", size, got, want, err)
 		}
 	}
 	err := errors.Join(os.RemoveAll(dir), write(dir, sample[1], sample[1], sample[1]), h.Update())
-	if got := h.Usage(Filter{}).Models; len(got) != 1 || got[0].Turns != 3 || err != nil {
+	if got := h.Usage(Filter{}).Models; len(got) != 1 || got[0].Requests != 3 || err != nil {
 		t.Errorf("after the journal was deleted and begun again: %+v, %v", got, err)
 	}
 }
@@ -220,7 +220,7 @@ func TestTotalsAndSpendingOutliveRotationBySeveralAdapters(t *testing.T) {
 	}
 	for _, h := range []*History{follower, must(Read(dir))} {
 		all, yesterday := h.Usage(Filter{}), h.Usage(Filter{Since: midnight(now, -1), Until: midnight(now, 0)})
-		if all.All.Turns != adapters*each || all.All.Price() != "$6.00" || all.SummedUp == 0 || yesterday.All.Price() != "$1.50" {
+		if all.All.Requests != adapters*each || all.All.Price() != "$6.00" || all.SummedUp == 0 || yesterday.All.Price() != "$1.50" {
 			t.Errorf("all: %+v\nyesterday: %+v", all, yesterday)
 		}
 	}
@@ -239,7 +239,7 @@ func TestACrashDuringRotationCountsNothingTwice(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if got := must(Read(dir)).Usage(Filter{}).All.Turns; got != i {
+		if got := must(Read(dir)).Usage(Filter{}).All.Requests; got != i {
 			t.Fatalf("counted %d of %d", got, i)
 		}
 	}
@@ -259,8 +259,8 @@ func TestAnUnwritableJournalLiftsNoBudget(t *testing.T) {
 func TestFrozenDaysAreRead(t *testing.T) {
 	dir := t.TempDir()
 	err := os.WriteFile(filepath.Join(dir, daysFile), must(os.ReadFile("testdata/frozen-days.jsonl")), 0o600)
-	want := Sum{Turns: 120, GaveWay: 2, InputTokens: 900_000, CachedTokens: 700_000, CacheWriteTokens: 5000, OutputTokens: 30_000,
-		Cost: Money{1.25, true}, CostEstimated: true, UnpricedTurns: 3, PlanTurns: 1, Estimated: true}
+	want := Sum{Requests: 120, GaveWay: 2, InputTokens: 900_000, CachedTokens: 700_000, CacheWriteTokens: 5000, OutputTokens: 30_000,
+		Cost: Money{1.25, true}, CostEstimated: true, UnpricedRequests: 3, PlanRequests: 1, Estimated: true}
 	if got := must(Read(dir)).Usage(Filter{Model: "acme/big", Outcome: Completed}).All.Sum; got != want || err != nil {
 		t.Errorf("got %+v (%v)", got, err)
 	}
@@ -287,7 +287,7 @@ func TestFiltersThreadsAndTimeline(t *testing.T) {
 		{Search: now.Local().Format(ListedTime)}: "ccc",
 	} {
 		var got []string
-		for _, r := range h.Page(must(query.Filter(now)), "", 0, 9).Turns {
+		for _, r := range h.Page(must(query.Filter(now)), "", 0, 9).Requests {
 			got = append(got, r.ID)
 		}
 		if strings.Join(got, " ") != want {
@@ -303,7 +303,7 @@ func TestFiltersThreadsAndTimeline(t *testing.T) {
 		step, periods := h.Timeline(must(Query{Since: since}.Filter(now)), now)
 		var used []any
 		for _, p := range periods {
-			if p.Turns > 0 {
+			if p.Requests > 0 {
 				used = append(used, p.Start.Format("15:04"), p.Price(), p.MedianMS)
 			}
 		}

@@ -20,7 +20,7 @@ import (
 	"codex-adapter/internal/logfile"
 )
 
-// sample is the content of testdata/turns.jsonl, which is frozen: journals like it are on users' disks.
+// sample is the content of testdata/requests.jsonl, which is frozen: journals like it are on users' disks.
 var sample = []Record{{
 	ID: "FIRST", Time: time.Date(2026, 11, 3, 9, 0, 0, 0, time.UTC), Transport: "websocket", Model: "gpt-6",
 	Provider: NativeProvider, Outcome: Cancelled, TotalMS: 40, OverheadMS: 0.05,
@@ -77,7 +77,7 @@ func TestFrozenSampleIsReadAndWritten(t *testing.T) {
 	if err := write(dir, sample...); err != nil {
 		t.Fatal(err)
 	}
-	if got := must(os.ReadFile(path)); !bytes.Equal(got, must(os.ReadFile("testdata/turns.jsonl"))) {
+	if got := must(os.ReadFile(path)); !bytes.Equal(got, must(os.ReadFile("testdata/requests.jsonl"))) {
 		t.Errorf("wrote %s", got)
 	}
 	for _, path := range []string{dir, path} {
@@ -127,15 +127,15 @@ func TestATurnIsWrittenWithoutDelay(t *testing.T) {
 func TestConcurrentTurnsOfTwoAdaptersAreAllKept(t *testing.T) {
 	dir := t.TempDir()
 	writers := []*Writer{Open(dir), Open(dir)}
-	var turns sync.WaitGroup
+	var requests sync.WaitGroup
 	for i := range 400 {
-		turns.Go(func() {
+		requests.Go(func() {
 			record := Record{ID: strconv.Itoa(i)}
 			writers[i%2].Begin(record)
 			writers[i%2].End(record)
 		})
 	}
-	turns.Wait()
+	requests.Wait()
 	writers[0].Close()
 	writers[1].Close()
 	if got := slices.Compact(slices.Sorted(slices.Values(ids(dir)))); len(got) != 400 {
@@ -144,7 +144,7 @@ func TestConcurrentTurnsOfTwoAdaptersAreAllKept(t *testing.T) {
 }
 
 func TestDamageLosesOnlyItself(t *testing.T) {
-	frozen := string(must(os.ReadFile("testdata/turns.jsonl")))
+	frozen := string(must(os.ReadFile("testdata/requests.jsonl")))
 	for name, damage := range map[string]string{
 		"torn line":    `{"v":1,"id":"TORN","time":"2026-11-03T09:00:00Z","model":"gpt-6","input_tokens":5`,
 		"newer format": `{"v":2,"id":"NEWER","time":"2026-11-03T09:00:00Z","model":"gpt-6"}` + "\n",
@@ -157,7 +157,7 @@ func TestDamageLosesOnlyItself(t *testing.T) {
 		if got := ids(dir); err != nil || !slices.Equal(got, []string{"THIRD", "SECOND", "FIRST"}) {
 			t.Errorf("%s: %v, %v", name, got, err)
 		}
-		if totals := must(Read(dir)).Usage(Filter{}).Models; totals[1].Turns != 2 {
+		if totals := must(Read(dir)).Usage(Filter{}).Models; totals[1].Requests != 2 {
 			t.Errorf("%s: usage %+v", name, totals)
 		}
 	}
@@ -198,7 +198,7 @@ func TestFailedWriteShowsInErrUntilOneSucceeds(t *testing.T) {
 	}
 }
 
-func TestStuckDiskBlocksNoTurn(t *testing.T) {
+func TestStuckDiskBlocksNoRequest(t *testing.T) {
 	w := Open(t.TempDir())
 	w.writing.Lock()
 	for range 2 * maxPending {
@@ -224,7 +224,7 @@ func TestFullJournalKeepsTheNewestInOrder(t *testing.T) {
 	kept := ids(dir)
 	for i, id := range kept {
 		if id != strconv.Itoa(n-i)+"." {
-			t.Fatalf("turn %d from the end is %s", i, id)
+			t.Fatalf("request %d from the end is %s", i, id)
 		}
 	}
 	if len(kept) < 15_000 || len(kept) == n {
@@ -238,11 +238,11 @@ func TestFullJournalKeepsTheNewestInOrder(t *testing.T) {
 	}
 	// Decoding a line allocates, so this counts the lines that were decoded.
 	if allocations := testing.AllocsPerRun(1, func() { must(Newest(dir, 10)); must(Find(dir, oldest)) }); allocations > 1000 {
-		t.Errorf("reading 11 turns took %v allocations", allocations)
+		t.Errorf("reading 11 requests took %v allocations", allocations)
 	}
 }
 
-func BenchmarkTurn(b *testing.B) {
+func BenchmarkRequest(b *testing.B) {
 	w := Open(b.TempDir())
 	defer w.Close()
 	for i := 1; b.Loop(); i++ {
@@ -253,7 +253,7 @@ func BenchmarkTurn(b *testing.B) {
 	}
 }
 
-func BenchmarkLoneTurn(b *testing.B) {
+func BenchmarkLoneRequest(b *testing.B) {
 	w := Open(b.TempDir())
 	for b.Loop() {
 		w.End(sample[1])

@@ -35,7 +35,7 @@ func Matching(dir string, f Filter, n int) ([]Record, error) {
 		return Newest(dir, n) // which reads only the journal's end
 	}
 	h, err := Read(dir)
-	return h.Page(f, "", 0, n).Turns, err
+	return h.Page(f, "", 0, n).Requests, err
 }
 
 // Find returns the newest request whose id begins with id.

@@ -55,7 +55,7 @@ type ProviderResults struct {
 
 	// The latest attempt, the id of its request, and when it ended.
 	Attempt Attempt
-	Turn    string
+	Request string
 	Ended   time.Time
 }
 
@@ -81,7 +81,7 @@ func (h *History) RecentResults(since time.Time, telling func(turn.Cause) bool) 
 }
 
 func (s *segment) results(e *entry) ProviderResults {
-	results := ProviderResults{Attempt: Attempt{Model: e.model, Provider: e.provider, Cause: e.cause}, Turn: e.id, Ended: e.time()}
+	results := ProviderResults{Attempt: Attempt{Model: e.model, Provider: e.provider, Cause: e.cause}, Request: e.id, Ended: e.time()}
 	record, _ := s.record(e)
 	for _, attempt := range record.AllAttempts() {
 		results.Ended = results.Ended.Add(time.Duration(attempt.TotalMS * float64(time.Millisecond)))

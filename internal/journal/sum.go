@@ -9,9 +9,9 @@ import (
 
 // Sum adds up requests. A request counts for the last model that was tried.
 type Sum struct {
-	Turns   int `json:"turns"`
-	Failed  int `json:"failed"`
-	GaveWay int `json:"gave_way,omitempty"` // failed attempts after which a fallback took the request
+	Requests int `json:"turns"`
+	Failed   int `json:"failed"`
+	GaveWay  int `json:"gave_way,omitempty"` // failed attempts after which a fallback took the request
 
 	InputTokens      int `json:"input_tokens"` // including those read from the cache or written to it
 	CachedTokens     int `json:"cached_tokens"`
@@ -19,9 +19,9 @@ type Sum struct {
 	OutputTokens     int `json:"output_tokens"`
 
 	// Cost covers neither the requests that used tokens at an unknown price, nor those that a ChatGPT plan paid for.
-	Cost          Money `json:"cost,omitzero"`
-	UnpricedTurns int   `json:"unpriced_turns,omitempty"`
-	PlanTurns     int   `json:"plan_turns,omitempty"`
+	Cost             Money `json:"cost,omitzero"`
+	UnpricedRequests int   `json:"unpriced_turns,omitempty"`
+	PlanRequests     int   `json:"plan_turns,omitempty"`
 
 	Estimated     bool `json:"estimated"` // some of the token counts are the adapter's guess
 	CostEstimated bool `json:"cost_estimated,omitempty"`
@@ -45,7 +45,7 @@ func (m *Money) UnmarshalJSON(text []byte) error {
 
 // Add adds another sum to s.
 func (s *Sum) Add(other *Sum) {
-	s.Turns += other.Turns
+	s.Requests += other.Requests
 	s.Failed += other.Failed
 	s.GaveWay += other.GaveWay
 	s.InputTokens += other.InputTokens
@@ -53,9 +53,9 @@ func (s *Sum) Add(other *Sum) {
 	s.CacheWriteTokens += other.CacheWriteTokens
 	s.OutputTokens += other.OutputTokens
 	s.Cost = Money{s.Cost.Dollars + other.Cost.Dollars, s.Cost.Known || other.Cost.Known}
-	s.UnpricedTurns += other.UnpricedTurns
-	s.PlanTurns += other.PlanTurns
-	s.Cost.Known = s.Cost.Known && (s.Cost.Dollars > 0 || s.UnpricedTurns == 0) // free requests do not make unknown ones free
+	s.UnpricedRequests += other.UnpricedRequests
+	s.PlanRequests += other.PlanRequests
+	s.Cost.Known = s.Cost.Known && (s.Cost.Dollars > 0 || s.UnpricedRequests == 0) // free requests do not make unknown ones free
 	s.Estimated = s.Estimated || other.Estimated
 	s.CostEstimated = s.CostEstimated || other.CostEstimated
 	s.NoCachePrice = s.NoCachePrice || other.NoCachePrice
@@ -66,9 +66,9 @@ func (s *Sum) Add(other *Sum) {
 func (s *Sum) Price() string {
 	switch {
 	case s.Cost.Dollars > 0:
-	case s.UnpricedTurns > 0:
+	case s.UnpricedRequests > 0:
 		return "unknown"
-	case s.PlanTurns > 0:
+	case s.PlanRequests > 0:
 		return "plan"
 	case !s.Cost.Known:
 		return "-"
@@ -77,7 +77,7 @@ func (s *Sum) Price() string {
 	if s.CostEstimated && s.Cost.Dollars > 0 {
 		price = "~" + price
 	}
-	if s.UnpricedTurns > 0 {
+	if s.UnpricedRequests > 0 {
 		price += "+"
 	}
 	return price
@@ -90,20 +90,20 @@ func (r *Record) Sum() Sum {
 	for i := range r.Attempts {
 		sum.Add(new(r.earlierSum(&r.Attempts[i])))
 	}
-	sum.UnpricedTurns = min(sum.UnpricedTurns, 1)
+	sum.UnpricedRequests = min(sum.UnpricedRequests, 1)
 	return sum
 }
 
 // lastSum counts the request for its last model, with only what that model used.
 func (r *Record) lastSum(last *Attempt) Sum {
 	sum := r.used(last)
-	sum.Turns, sum.Cost.Known = 1, r.Cost != nil && !last.Unpriced && (last.Cost > 0 || r.worked(last))
+	sum.Requests, sum.Cost.Known = 1, r.Cost != nil && !last.Unpriced && (last.Cost > 0 || r.worked(last))
 	sum.NoCachePrice = r.NoCachePrice
 	if r.Outcome == Failed {
 		sum.Failed = 1
 	}
 	if r.Plan && r.worked(last) {
-		sum.PlanTurns = 1
+		sum.PlanRequests = 1
 	}
 	return sum
 }
@@ -121,7 +121,7 @@ func (r *Record) used(a *Attempt) Sum {
 		Estimated: r.Estimated && a.InputTokens > 0, Cost: Money{a.Cost, a.Cost > 0}, CostEstimated: r.CostEstimated && a.Cost > 0,
 	}
 	if a.Unpriced {
-		sum.UnpricedTurns = 1
+		sum.UnpricedRequests = 1
 	}
 	return sum
 }

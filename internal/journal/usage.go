@@ -50,7 +50,7 @@ func (h *History) Usage(f Filter) Usage {
 			t.waits = append(t.waits, e.waitMS)
 		}
 		if e.isDay() {
-			usage.SummedUp += e.Turns
+			usage.SummedUp += e.Requests
 		}
 		first = min(first, e.began)
 	}

@@ -54,7 +54,7 @@ func TestLimits(t *testing.T) {
 			adapter := w.Start()
 			must(t, unix.Prlimit(adapter.Pid, unix.RLIMIT_DATA, &unix.Rlimit{Cur: memoryCap, Max: memoryCap}, nil))
 			limit.cross(t, r)
-			adapter.Until("every request has ended", func() bool { return r.status(t).ActiveTurns == 0 })
+			adapter.Until("every request has ended", func() bool { return r.status(t).ActiveRequests == 0 })
 			r.wantServing(t)
 
 			status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", adapter.Pid))

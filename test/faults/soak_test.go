@@ -163,7 +163,7 @@ func TestStuckTurnsDelayNoOther(t *testing.T) {
 		}
 	}
 	r.wantServing(t)
-	if active, want := r.status(t).ActiveTurns, len(slowPaths)+8*len(paths); active < want {
+	if active, want := r.status(t).ActiveRequests, len(slowPaths)+8*len(paths); active < want {
 		t.Errorf("only %d of %d turns were stuck", active, want)
 	}
 }

@@ -61,12 +61,12 @@ func Greet(token, challenge string) Hello {
 
 // Status is the running adapter's view of itself.
 type Status struct {
-	Version     string            `json:"version"`
-	PID         int               `json:"pid"`
-	Port        int               `json:"port"`
-	Started     time.Time         `json:"started"`
-	ActiveTurns int               `json:"active_turns"`
-	Providers   []provider.Health `json:"providers"`
+	Version        string            `json:"version"`
+	PID            int               `json:"pid"`
+	Port           int               `json:"port"`
+	Started        time.Time         `json:"started"`
+	ActiveRequests int               `json:"active_turns"`
+	Providers      []provider.Health `json:"providers"`
 
 	// HomeGone means that the home was moved or deleted under the adapter.
 	HomeGone bool `json:"home_gone,omitempty"`

@@ -79,7 +79,7 @@ func (d *daemon) status() control.Status {
 		Quota:         d.proxy.Quota(),
 	}
 	status.HomeGone = d.Load != nil && control.Look(d.Home, "") == control.HomeGone
-	status.ActiveTurns, _ = d.proxy.Activity()
+	status.ActiveRequests, _ = d.proxy.Activity()
 	if address, ok := d.Listener.Addr().(*net.TCPAddr); ok {
 		status.Port = address.Port
 	}

@@ -17,7 +17,7 @@ import (
 
 func TestBackAndEscapeInChromium(t *testing.T) {
 	inChromium(t, func(t *testing.T, b *browser.Tab) {
-		source := sampleSource(t, sampleTurns(60, 0, usualModels))
+		source := sampleSource(t, sampleRequests(60, 0, usualModels))
 		link := strings.Replace(serve(t, source).link, "#", "?range=all#", 1)
 		const row = "#turns [data-turn=refused] button"
 		b.Open(link)
@@ -60,7 +60,7 @@ func TestBackAndEscapeInChromium(t *testing.T) {
 		b.HasFocusInView("#detail-title")
 		b.Press("Escape")
 		b.HasFocusInView(row)
-		record(source, sampleTurns(20, 0, usualModels[3:])...)
+		record(source, sampleRequests(20, 0, usualModels[3:])...)
 		b.Shows("#pager", "of 80")
 		b.HasFocusInView(row)
 
@@ -80,7 +80,7 @@ func TestLongNamesInChromium(t *testing.T) {
 			{"together/meta-llama/Llama-4-Maverick-17B-128E-Instruct-FP8", "together", 900, 0.8, 0.27},
 			{"deepinfra/meta-llama/Llama-4-Maverick-17B-128E-Instruct-FP8", "deepinfra", 700, 0.8, 0.15},
 		}, longModels...)
-		b.Open(serve(t, sampleSource(t, sampleTurns(400, 0, models))).link)
+		b.Open(serve(t, sampleSource(t, sampleRequests(400, 0, models))).link)
 		b.Click("[data-range=all]")
 		const unclipped = `((all) => all.length > 4 && all.every((e, _, __, box = e.getBoundingClientRect()) =>
 			e.checkVisibility() && e.scrollWidth <= e.clientWidth + 1 && box.left >= 0 && box.right <= innerWidth))([...document.querySelectorAll(%q)])`

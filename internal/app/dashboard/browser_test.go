@@ -23,7 +23,7 @@ import (
 )
 
 func TestPageInChromium(t *testing.T) {
-	inChromium(t, aWeekOfWork, aFullJournal, noTurnsYet, wrongLinksAndOddText)
+	inChromium(t, aWeekOfWork, aFullJournal, noRequestsYet, wrongLinksAndOddText)
 }
 
 // inChromium runs the stories one after another in the same tab.
@@ -48,8 +48,8 @@ func inChromium(t *testing.T, stories ...func(*testing.T, *browser.Tab)) {
 }
 
 func aWeekOfWork(t *testing.T, b *browser.Tab) {
-	turns := sampleTurns(1800, 6, usualModels)
-	source := sampleSource(t, turns)
+	requests := sampleRequests(1800, 6, usualModels)
+	source := sampleSource(t, requests)
 	adapter := serve(t, source)
 	b.Open(adapter.link)
 	b.Click("[data-range=week]")
@@ -60,7 +60,7 @@ func aWeekOfWork(t *testing.T, b *browser.Tab) {
 	b.Shows("#providers", "GPT 62% of the 5 h quota left")
 	b.Shows("#live", "subagent")
 	b.Shows("#facts", "nothing was sent to ollama, failed after 12 ms: unreachable")
-	b.Shows("#turns tbody tr", turns[1799].Time.Format("Jan 02 15:04:05")+" openrouter/anthropic/claude-sonnet-4.5 fallback ollama fell back: unreachable; cache break: model switch")
+	b.Shows("#turns tbody tr", requests[1799].Time.Format("Jan 02 15:04:05")+" openrouter/anthropic/claude-sonnet-4.5 fallback ollama fell back: unreachable; cache break: model switch")
 	b.Await(`document.querySelectorAll("#costs .column").length === 7 && document.querySelector("#tokens .cached").offsetHeight > document.querySelector("#tokens .fresh").offsetHeight`)
 	b.InEveryLayout("week")
 	b.Click("#turns [data-turn=refused] button")
@@ -69,7 +69,7 @@ func aWeekOfWork(t *testing.T, b *browser.Tab) {
 	// More requests arrive than a page holds, while one row has the focus and a figure is selected.
 	b.Await(`(window.focused = document.querySelector("#turns [data-turn=refused] button")).focus() ?? true`)
 	b.Await(`getSelection().selectAllChildren(document.querySelectorAll("#figures .figure")[1]) ?? true`)
-	record(source, sampleTurns(30, 0, usualModels[3:])...)
+	record(source, sampleRequests(30, 0, usualModels[3:])...)
 	b.Shows("#pager", "1–25 of 1,830")
 	b.Shows("#health", "Healthy")
 	b.Await(`document.activeElement === focused && String(getSelection()) === "1,800"`)
@@ -100,7 +100,7 @@ func aFullJournal(t *testing.T, b *browser.Tab) {
 	usage := history.Usage(journal.Filter{})
 	for _, m := range usage.Models {
 		f := explain.Spell(m.Sum)
-		b.Shows("#models", strings.Join([]string{m.Model, f.Turns, f.Failed, f.Input, f.Cached, f.Output, f.Cost, explain.Wait(m.MedianMS), explain.Wait(m.SlowMS)}, " "))
+		b.Shows("#models", strings.Join([]string{m.Model, f.Requests, f.Failed, f.Input, f.Cached, f.Output, f.Cost, explain.Wait(m.MedianMS), explain.Wait(m.SlowMS)}, " "))
 	}
 	b.Click("[data-sort=Cost]")
 	b.Shows("#models tbody tr", "claude-sonnet")
@@ -108,7 +108,7 @@ func aFullJournal(t *testing.T, b *browser.Tab) {
 	b.Shows("#models tbody tr", "UD-Q8_K_XL")
 	b.InEveryLayout("full")
 
-	held := history.Page(journal.Filter{}, "", 0, math.MaxInt).Turns
+	held := history.Page(journal.Filter{}, "", 0, math.MaxInt).Requests
 	b.Click("[data-page=older]")
 	b.Shows("#pager", "26–50 of")
 	b.Shows("#facts", held[25].ID)
@@ -138,13 +138,13 @@ func aFullJournal(t *testing.T, b *browser.Tab) {
 
 	b.Click("[data-range=yesterday]")
 	yesterday, _ := journal.Query{Since: "yesterday", Until: "today", Model: longModels[2].id}.Filter(time.Now())
-	b.Shows("#figures", "Requests "+explain.Spell(history.Usage(yesterday).All.Sum).Turns+" ")
+	b.Shows("#figures", "Requests "+explain.Spell(history.Usage(yesterday).All.Sum).Requests+" ")
 	b.Await(`document.querySelectorAll("#tokens .column").length >= 23`)
 	b.Click("#tokens [data-period]")
 	b.Await(`document.querySelector("[data-clear=period]") && document.querySelectorAll("#tokens [data-period]").length === 1`)
 }
 
-func noTurnsYet(t *testing.T, b *browser.Tab) {
+func noRequestsYet(t *testing.T, b *browser.Tab) {
 	source, opener := newSource(t, control.Status{}), t.TempDir()+"/opener.html"
 	if err := WriteOpener(opener, serve(t, source).link); err != nil {
 		t.Fatal(err)

@@ -137,5 +137,5 @@ func (s *server) explain(args *fasthttp.Args) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return explain.Turn(context.Background(), record, s.Settings()), nil
+	return explain.Request(context.Background(), record, s.Settings()), nil
 }

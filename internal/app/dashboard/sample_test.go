@@ -20,7 +20,7 @@ import (
 const token = "DASHBOARD-TOKEN"
 
 // newSource is an adapter that config.toml points at, and that has had these requests.
-func newSource(t testing.TB, status control.Status, turns ...journal.Record) Source {
+func newSource(t testing.TB, status control.Status, requests ...journal.Record) Source {
 	home, s := settings.Home(t.TempDir()), settings.Settings{Port: 3460, Secret: "made-up-secret"}
 	if err := safefile.Write(home.Catalog(), []byte(`{"models":[]}`), 0o600); err != nil {
 		t.Fatal(err)
@@ -36,19 +36,19 @@ func newSource(t testing.TB, status control.Status, turns ...journal.Record) Sou
 		Settings: func() settings.Settings { return s },
 		Journal:  journal.Open(home.Journal()),
 	}
-	record(source, turns...)
+	record(source, requests...)
 	return source
 }
 
 // record writes requests as another adapter would.
-func record(source Source, turns ...journal.Record) {
-	for len(turns) > 0 {
-		w, batch := journal.Open(source.Journal.Dir()), min(len(turns), 500)
-		for _, r := range turns[:batch] {
+func record(source Source, requests ...journal.Record) {
+	for len(requests) > 0 {
+		w, batch := journal.Open(source.Journal.Dir()), min(len(requests), 500)
+		for _, r := range requests[:batch] {
 			w.End(r)
 		}
 		w.Close()
-		turns = turns[batch:]
+		requests = requests[batch:]
 	}
 }
 
@@ -69,13 +69,13 @@ var longModels = []sampleModel{
 	{"hybrid.local-only", "role-model", 420, 0.5, -1},
 }
 
-// sampleTurns makes up n requests over the last days, oldest first.
-func sampleTurns(n, days int, models []sampleModel) []journal.Record {
+// sampleRequests makes up n requests over the last days, oldest first.
+func sampleRequests(n, days int, models []sampleModel) []journal.Record {
 	random, now := rand.New(rand.NewPCG(1, 2)), time.Now()
-	turns := make([]journal.Record, n)
+	requests := make([]journal.Record, n)
 	var thread string
 	var model sampleModel
-	for i := range turns {
+	for i := range requests {
 		if i == 0 || random.IntN(40) == 0 {
 			thread = fmt.Sprintf("019c4e7a-%04x-7d30-a6f4-%012x", random.IntN(1<<16), random.Int64N(1<<48))
 		}
@@ -97,14 +97,14 @@ func sampleTurns(n, days int, models []sampleModel) []journal.Record {
 		if r.Plan = model.provider == journal.NativeProvider; r.Plan {
 			r.Quota = &journal.Quota{UsedPercent: 38, WindowMinutes: 300, Resets: now.Add(2 * time.Hour)}
 		}
-		turns[i] = r
+		requests[i] = r
 	}
-	return turns
+	return requests
 }
 
 // sampleSource is an adapter in the middle of made-up work, whose last requests had some trouble.
-func sampleSource(t testing.TB, turns []journal.Record) Source {
-	last := turns[len(turns)-8:]
+func sampleSource(t testing.TB, requests []journal.Record) Source {
+	last := requests[len(requests)-8:]
 	last[0].Purpose, last[1].CacheBreak, last[1].CachedTokens = "compaction", journal.BreakCompaction, 3100
 	last[4] = journal.Record{ID: "refused", Time: last[4].Time, Thread: last[4].Thread, Model: usualModels[0].id, Provider: "deepseek", Status: 429, Requests: 1, TotalMS: 310}
 	last[4].Fail(turn.CauseRateLimit, 20*time.Second)
@@ -114,7 +114,7 @@ func sampleSource(t testing.TB, turns []journal.Record) Source {
 	r.Attempts = []journal.Attempt{{Model: r.Model, Provider: "ollama", Cause: turn.CauseUnreachable, TotalMS: 12}}
 	r.Plan, r.Quota, r.Cost, r.CostEstimated, r.CachedTokens, r.CacheBreak = false, nil, new(0.2), false, 0, journal.BreakModelSwitch
 	listed := []provider.Health{{Name: "deepseek", Models: 2}, {Name: "ollama", Models: 3}, {Name: "openrouter", Models: 4}}
-	source := newSource(t, control.Status{Providers: listed}, turns...)
+	source := newSource(t, control.Status{Providers: listed}, requests...)
 	source.Journal.Begin(journal.Record{ID: "a", Time: time.Now().Add(-4 * time.Second), Model: usualModels[0].id})
 	source.Journal.Begin(journal.Record{ID: "b", Time: time.Now(), Model: usualModels[1].id, Purpose: "subagent"})
 	return source
@@ -122,5 +122,5 @@ func sampleSource(t testing.TB, turns []journal.Record) Source {
 
 // fullSource has more requests than the journal holds, so that the oldest are only daily totals.
 func fullSource(t testing.TB) Source {
-	return sampleSource(t, sampleTurns(54_000, 45, append(longModels, usualModels...)))
+	return sampleSource(t, sampleRequests(54_000, 45, append(longModels, usualModels...)))
 }

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	turnsOnAPage  = 25
-	listedThreads = 50
+	requestsOnAPage = 25
+	listedThreads   = 50
 )
 
 // state is all that the page draws. Figures and times are spelt here, by the code that spells them for the
@@ -30,7 +30,7 @@ type state struct {
 	About   string        `json:"about"`
 	Verdict string        `json:"verdict"`
 	Health  health.Report `json:"health"`
-	Live    []liveTurn    `json:"live"`
+	Live    []liveRequest `json:"live"`
 
 	KnownModels []string `json:"known_models"` // for the filter
 
@@ -44,9 +44,9 @@ type state struct {
 	Threads    []thread `json:"threads"`
 	AllThreads int      `json:"all_threads"`
 
-	Turns      []explain.Row `json:"turns"`
-	NewerTurns int           `json:"newer_turns"`
-	AllTurns   int           `json:"all_turns"`
+	Requests      []explain.Row `json:"turns"`
+	NewerRequests int           `json:"newer_turns"`
+	AllRequests   int           `json:"all_turns"`
 }
 
 // figures are a sum, both as numbers to draw and sort by and as text.
@@ -57,7 +57,7 @@ type figures struct {
 
 func spell(sum journal.Sum) figures { return figures{sum, explain.Spell(sum)} }
 
-type liveTurn struct {
+type liveRequest struct {
 	explain.Row
 	Age string `json:"age"`
 }
@@ -112,10 +112,10 @@ func (s *server) state(args *fasthttp.Args) (any, error) {
 	state.addUsage(history.Usage(filter))
 	state.addTimeline(history.Timeline(filter, now))
 	state.addThreads(history.Threads(filter), arg("threads") == "cost")
-	page := history.Page(filter, arg("from"), skip*turnsOnAPage, turnsOnAPage)
-	state.NewerTurns, state.AllTurns = page.Newer, page.Total
-	for _, record := range page.Turns {
-		state.Turns = append(state.Turns, explain.List(record))
+	page := history.Page(filter, arg("from"), skip*requestsOnAPage, requestsOnAPage)
+	state.NewerRequests, state.AllRequests = page.Newer, page.Total
+	for _, record := range page.Requests {
+		state.Requests = append(state.Requests, explain.List(record))
 	}
 	return state, nil
 }
@@ -134,7 +134,7 @@ func (s *server) present(history *journal.History, unread error, now time.Time) 
 		About: fmt.Sprintf("version %s · port %d · up %s", e.Adapter.Version, e.Adapter.Port, display.Duration(now.Sub(e.Adapter.Started))),
 	}
 	for _, record := range s.Journal.Live() {
-		state.Live = append(state.Live, liveTurn{explain.List(record), display.Duration(now.Sub(record.Time))})
+		state.Live = append(state.Live, liveRequest{explain.List(record), display.Duration(now.Sub(record.Time))})
 	}
 	return state
 }

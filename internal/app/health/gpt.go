@@ -20,7 +20,7 @@ const notInUse = "hidden, since Codex is set up to need no login"
 // gpt judges OpenAI by its quota and its requests.
 func (e *Evidence) gpt(results journal.ProviderResults, routed []Provider) Provider {
 	p := Provider{Name: journal.NativeProvider, Title: "GPT", State: "no request yet"}
-	served := results.Turn != "" && results.Failures == 0
+	served := results.Request != "" && results.Failures == 0
 	quota := e.Adapter.Quota
 	if quota == nil { // the adapter has seen no GPT request since it started
 		if quota = e.History.Quota(); served && quota.SpentAt(e.Now) {
@@ -75,7 +75,7 @@ func (e *Evidence) noteSpentQuota(p *Provider, results journal.ProviderResults, 
 			ids = append(ids, route.ID)
 		}
 	}
-	p.Failing, p.Turn, p.Fix = true, results.Turn, goOnWith(ids)
+	p.Failing, p.Request, p.Fix = true, results.Request, goOnWith(ids)
 }
 
 // works reports whether a route exists and its provider is not failing.

@@ -23,7 +23,7 @@ type Provider struct {
 	// Doubtful means that a fallback stands in for it, or that its last request failed, but long ago or before a change
 	// that may have helped.
 	Doubtful bool   `json:"doubtful,omitempty"`
-	Turn     string `json:"turn,omitempty"` // the id of the failed request
+	Request  string `json:"turn,omitempty"` // the id of the failed request
 
 	Budget   *Budget   `json:"budget,omitempty"` // nil if it has no daily budget
 	Warnings []Warning `json:"warnings,omitempty"`
@@ -100,7 +100,7 @@ func (e *Evidence) noteFailures(p *Provider, s journal.ProviderResults, changed 
 		ended = "at " + ended
 	}
 	failure := fmt.Sprintf("%s failed, %s: %s", requests, ended, explain.Failure(s.Attempt))
-	p.Turn = s.Turn
+	p.Request = s.Request
 	if changed || e.lapsed(s) {
 		p.Doubtful, p.State = true, p.State+"; not tried again since "+failure
 	} else {

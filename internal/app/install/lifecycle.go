@@ -137,7 +137,7 @@ func (in *Installation) Uninstall(ctx context.Context, purge bool) (stopped Stop
 		return stopped, errors.Join(formerErr, fmt.Errorf(`the service is not removed: %w; correct that, then run "codex-adapter uninstall" again`, err))
 	}
 	if purge {
-		in.endTurns(ctx)
+		in.endRequests(ctx)
 	}
 	if err := errors.Join(formerErr, service.RemoveBinary(in.Home), removeProxyExemption(in.Home)); err != nil {
 		return stopped, err
@@ -163,8 +163,8 @@ func (in *Installation) removeService(ctx context.Context) error {
 	return err
 }
 
-// endTurns kills an adapter that drains. It would write its journal again, and on Windows keep its program in use.
-func (in *Installation) endTurns(ctx context.Context) {
+// endRequests kills an adapter that drains. It would write its journal again, and on Windows keep its program in use.
+func (in *Installation) endRequests(ctx context.Context) {
 	if processes(in.Home, alive) != nil {
 		in.Say("Ending the requests in flight.")
 		signalAll(in.Home, alive, os.Kill)

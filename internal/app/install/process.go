@@ -119,7 +119,7 @@ func (in *Installation) probe(ctx context.Context) (status control.Status, hung 
 		return status, false
 	}
 	status, err := in.Client().Status(ctx)
-	in.Service.Busy = err != nil || status.ActiveTurns > 0
+	in.Service.Busy = err != nil || status.ActiveRequests > 0
 	return status, errors.Is(err, control.ErrHung)
 }
 
@@ -135,7 +135,7 @@ func (in *Installation) haltProbed(ctx context.Context, status control.Status, h
 	if closing := err == nil && !hung && in.Service.HoldsPort(ctx); !closing {
 		err = errors.Join(err, in.closePort(ctx, hung))
 	}
-	if status.ActiveTurns == 0 && waitFor(ctx, grace, func() bool { return !in.running() }) && err == nil {
+	if status.ActiveRequests == 0 && waitFor(ctx, grace, func() bool { return !in.running() }) && err == nil {
 		sweepProcesses(in.Home)
 	}
 	return err
@@ -189,8 +189,8 @@ func (in *Installation) launch(ctx context.Context) error {
 	}) {
 		return fmt.Errorf(`the service was started but does not answer on port %d; see "codex-adapter logs"`, in.Service.Port)
 	}
-	if old.ActiveTurns > 0 {
-		in.Say("The old process has a minute to finish its requests in flight (%d).", old.ActiveTurns)
+	if old.ActiveRequests > 0 {
+		in.Say("The old process has a minute to finish its requests in flight (%d).", old.ActiveRequests)
 	}
 	return nil
 }
