@@ -178,7 +178,7 @@ func TestAFullJournalIsIndexedWholeAndThenOnlyWhatIsNew(t *testing.T) {
 }
 
 func TestAHalfWrittenLineIsReadOnceItIsWhole(t *testing.T) {
-	dir, frozen := t.TempDir(), must(os.ReadFile("testdata/requests.jsonl"))
+	dir, frozen := t.TempDir(), must(os.ReadFile("testdata/turns.jsonl"))
 	h := NewHistory(dir)
 	for size := range len(frozen) + 1 {
 		err := errors.Join(os.WriteFile(filepath.Join(dir, currentFile), frozen[:size], 0o600), h.Update())

@@ -20,7 +20,7 @@ import (
 	"codex-adapter/internal/logfile"
 )
 
-// sample is the content of testdata/requests.jsonl, which is frozen: journals like it are on users' disks.
+// sample is the content of testdata/turns.jsonl, which is frozen: journals like it are on users' disks.
 var sample = []Record{{
 	ID: "FIRST", Time: time.Date(2026, 11, 3, 9, 0, 0, 0, time.UTC), Transport: "websocket", Model: "gpt-6",
 	Provider: NativeProvider, Outcome: Cancelled, TotalMS: 40, OverheadMS: 0.05,
@@ -77,7 +77,7 @@ func TestFrozenSampleIsReadAndWritten(t *testing.T) {
 	if err := write(dir, sample...); err != nil {
 		t.Fatal(err)
 	}
-	if got := must(os.ReadFile(path)); !bytes.Equal(got, must(os.ReadFile("testdata/requests.jsonl"))) {
+	if got := must(os.ReadFile(path)); !bytes.Equal(got, must(os.ReadFile("testdata/turns.jsonl"))) {
 		t.Errorf("wrote %s", got)
 	}
 	for _, path := range []string{dir, path} {
@@ -144,7 +144,7 @@ func TestConcurrentTurnsOfTwoAdaptersAreAllKept(t *testing.T) {
 }
 
 func TestDamageLosesOnlyItself(t *testing.T) {
-	frozen := string(must(os.ReadFile("testdata/requests.jsonl")))
+	frozen := string(must(os.ReadFile("testdata/turns.jsonl")))
 	for name, damage := range map[string]string{
 		"torn line":    `{"v":1,"id":"TORN","time":"2026-11-03T09:00:00Z","model":"gpt-6","input_tokens":5`,
 		"newer format": `{"v":2,"id":"NEWER","time":"2026-11-03T09:00:00Z","model":"gpt-6"}` + "\n",
