@@ -75,7 +75,7 @@ func requestsCommand() *cobra.Command {
 		if err != nil || n < 1 {
 			return fmt.Errorf("%q is not a number of requests; give one such as 20", s.args[0])
 		}
-		filter, err := query.Filter(time.Now())
+		filter, err := query.Filter(time.Now(), explain.Text)
 		if err != nil {
 			return err
 		}
@@ -156,7 +156,7 @@ func usageCommand() *cobra.Command {
 	query := filterFlags(cmd)
 	return report(cmd, func(s session) error {
 		now := time.Now()
-		filter, err := query.Filter(now)
+		filter, err := query.Filter(now, explain.Text)
 		if err != nil {
 			return err
 		}

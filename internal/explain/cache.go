@@ -22,8 +22,8 @@ func MissCost(miss journal.CacheMiss) string {
 	return again + ", which cost time but no money"
 }
 
-// CacheRemedy says what to do about a model whose provider reports no cache hits.
-func CacheRemedy(model string) string {
+// CacheFix says what to do about a model whose provider reports no cache hits.
+func CacheFix(model string) string {
 	return fmt.Sprintf(`check that the provider caches this model's prompts and reports its hits; `+
 		`if a gateway renames Claude or Qwen, run "codex-adapter models set %s family=claude" (or qwen)`, model)
 }

@@ -88,18 +88,18 @@ func (e *Explanation) addOutcome(r *journal.Record) {
 		e.add("Model", r.Model, when(r.Fallback != "", "then %s as its fallback", r.Fallback))
 		for i, a := range r.Attempts {
 			e.add(fmt.Sprint("Attempt ", i+1), a.Model, fate(a, false), "failed after "+display.Span(a.TotalMS)+": "+Failure(a))
-			e.add("Remedy", remedyAfterFallback(a))
+			e.add("Fix", fixAfterFallback(a))
 		}
 		e.add(fmt.Sprint("Attempt ", len(r.Attempts)+1), last.Model, fate(last, answered),
 			string(r.Outcome)+" after "+display.Span(last.TotalMS)+when(r.Outcome == journal.Failed, ": %s", Failure(last)))
 	}
 	e.add("Outcome", ending)
-	e.add("Remedy", Remedy(last))
+	e.add("Fix", Fix(last))
 }
 
 // fate says whether an attempt was sent to its provider, and whether the provider answered.
 func fate(a journal.Attempt, answered bool) string {
-	_, exact := remedies[a.Cause]
+	_, exact := fixes[a.Cause]
 	switch {
 	case a.Provider == "":
 		return when(exact, "nothing was sent")
@@ -140,7 +140,7 @@ func (e *Explanation) addUsage(r *journal.Record) {
 		e.add("Cost of the miss", MissCost(*r.CacheMiss))
 	}
 	if r.CacheBreak == journal.BreakNoHits {
-		e.add("Remedy", CacheRemedy(r.LastModel()))
+		e.add("Fix", CacheFix(r.LastModel()))
 	}
 	switch {
 	case sum.Cost.Dollars > 0:

@@ -103,10 +103,10 @@ func TestFailuresAndCostsInWords(t *testing.T) {
 	fellBack := journal.Record{Model: "acme/big", Fallback: "zeta/small", Provider: "zeta", Outcome: journal.Completed, Requests: 2, TotalMS: 900,
 		Attempts: []journal.Attempt{{Model: "acme/big", Provider: "acme", Cause: turn.CauseRateLimit, WaitMS: 20_000, Status: 429, Requests: 1, TotalMS: 100}}}
 	for want, record := range map[string]journal.Record{
-		"Model: acme/big, sent to acme\nOutcome: failed: bad key (HTTP 401)\nRemedy: give it a working key": failed(turn.CauseBadKey, 1, 401),
+		"Model: acme/big, sent to acme\nOutcome: failed: bad key (HTTP 401)\nFix: give it a working key":    failed(turn.CauseBadKey, 1, 401),
 		"Model: acme/big, nothing was sent to acme\nOutcome: failed: daily budget spent":                    failed(turn.CauseBudget, 0, 0),
 		"Attempt 1: acme/big, sent to acme, failed after 100 ms: rate limit, asked to wait 20 s (HTTP 429)": fellBack,
-		"Remedy: if it keeps happening, raise your limit at acme\nAttempt 2":                                fellBack,
+		"Fix: if it keeps happening, raise your limit at acme\nAttempt 2":                                   fellBack,
 		"Attempt 2: zeta/small, served by zeta, completed after 800 ms":                                     fellBack,
 		"Cost: $0.20, as the provider reported it":                                                          {Cost: new(0.2)},
 		"500 tokens were written to the cache\nCost: ~$0.20, estimated":                                     {InputTokens: 900, CacheWriteTokens: 500, Cost: new(0.2), CostEstimated: true},
@@ -127,7 +127,7 @@ func TestFailuresAndCostsInWords(t *testing.T) {
 
 // The names are declared in packages that this one may not import, so their source is read.
 func TestEveryCauseRepairAndRecoveryHasWords(t *testing.T) {
-	isCause := func(name string) bool { return remedies[turn.Cause(name)] != "" }
+	isCause := func(name string) bool { return fixes[turn.Cause(name)] != "" }
 	isMending := func(name string) bool { return mendings[name] != "" }
 	for _, source := range []struct {
 		files, pattern string
@@ -156,8 +156,8 @@ func TestEveryCauseRepairAndRecoveryHasWords(t *testing.T) {
 	}
 }
 
-func TestARemedyNamesTheProviderOfAModelThatHadNoRoute(t *testing.T) {
-	if got := Remedy(journal.Attempt{Model: "acme/org/m", Cause: turn.CauseBadKey}); !strings.Contains(got, `"codex-adapter provider add acme"`) {
+func TestAFixNamesTheProviderOfAModelThatHadNoRoute(t *testing.T) {
+	if got := Fix(journal.Attempt{Model: "acme/org/m", Cause: turn.CauseBadKey}); !strings.Contains(got, `"codex-adapter provider add acme"`) {
 		t.Error(got)
 	}
 }

@@ -12,8 +12,8 @@ import (
 
 const tryAnother = "try again, or pick another model with /model"
 
-// remedies say what to do about each cause. {provider} and {model} stand for the attempt's.
-var remedies = map[turn.Cause]string{
+// fixes say what to do about each cause. {provider} and {model} stand for the attempt's.
+var fixes = map[turn.Cause]string{
 	turn.CauseBadKey:   `give it a working key with "codex-adapter provider add {provider}"`,
 	turn.CauseNoAccess: "enable {model} for your key at {provider}, or pick another model with /model",
 	turn.CauseNoCredit: "add credit to your account at {provider}, or pick another model with /model",
@@ -53,8 +53,8 @@ var remedies = map[turn.Cause]string{
 	turn.CauseAdapterFault:   `"codex-adapter logs" has the details; please report it`,
 }
 
-// nativeRemedies replace those that would send a GPT user to a provider's settings.
-var nativeRemedies = map[turn.Cause]string{
+// nativeFixes replace those that would send a GPT user to a provider's settings.
+var nativeFixes = map[turn.Cause]string{
 	turn.CauseBadKey:       `run "codex login" again`,
 	turn.CauseRateLimit:    "wait a moment, and send the message again",
 	turn.CauseUnreachable:  `check the network and the proxy; "codex-adapter doctor" tests both`,
@@ -66,29 +66,29 @@ var nativeRemedies = map[turn.Cause]string{
 // Failure says why an attempt failed: "rate limit, asked to wait 20 s (HTTP 429)".
 func Failure(a journal.Attempt) string {
 	wait := time.Duration(a.WaitMS * float64(time.Millisecond))
-	return cmp.Or(journal.CauseName(a.Cause), "no cause is known") +
+	return cmp.Or(causeName(a.Cause), "no cause is known") +
 		when(wait > 0, ", asked to wait %s", display.Duration(wait)) + when(a.Status >= 300, " (HTTP %d)", a.Status)
 }
 
-// Remedy says what to do about a failed attempt, or nothing if its cause is not known.
-func Remedy(a journal.Attempt) string {
-	remedy, provider := remedies[a.Cause], a.Provider
+// Fix says what to do about a failed attempt, or nothing if its cause is not known.
+func Fix(a journal.Attempt) string {
+	fix, provider := fixes[a.Cause], a.Provider
 	if provider == "" { // the request failed before it had a route, as when the key is missing
 		provider = cmp.Or(a.Model[:max(0, strings.IndexByte(a.Model, '/'))], "NAME")
 	}
 	if a.Provider == journal.NativeProvider {
-		remedy, provider = cmp.Or(nativeRemedies[a.Cause], remedy), "OpenAI"
+		fix, provider = cmp.Or(nativeFixes[a.Cause], fix), "OpenAI"
 	}
-	return strings.NewReplacer("{provider}", provider, "{model}", a.Model).Replace(remedy)
+	return strings.NewReplacer("{provider}", provider, "{model}", a.Model).Replace(fix)
 }
 
-// remedyAfterFallback is Remedy for an attempt that gave way to another model, where advice to set a fallback is of no use.
-func remedyAfterFallback(a journal.Attempt) string {
+// fixAfterFallback is Fix for an attempt that gave way to another model, where advice to set a fallback is of no use.
+func fixAfterFallback(a journal.Attempt) string {
 	switch a.Cause {
 	case turn.CauseQuota:
 		return "none is needed, since GPT answers again when its quota resets"
 	case turn.CauseRateLimit:
 		return "if it keeps happening, raise your limit at " + a.Provider
 	}
-	return Remedy(a)
+	return Fix(a)
 }

@@ -13,6 +13,9 @@ import (
 // None stands in a table where there is no figure.
 const None = "-"
 
+// ListedTime is the layout of a time in a list.
+const ListedTime = "Jan 02 15:04:05"
+
 // Figures are a sum as the commands and the dashboard show it. An estimate begins with "~".
 type Figures struct {
 	Requests string `json:"turns"`
@@ -93,13 +96,13 @@ type Row struct {
 // List returns a request's row.
 func List(r journal.Record) Row {
 	row := Row{
-		ID: r.ID, Began: r.Time.Local().Format(journal.ListedTime), Model: r.LastModel(), Outcome: r.Outcome,
+		ID: r.ID, Began: r.Time.Local().Format(ListedTime), Model: r.LastModel(), Outcome: r.Outcome,
 		Tags: present(r.Purpose, when(r.Fallback != "", "fallback")),
 		Wait: Wait(r.FirstTokenMS), Total: Wait(r.TotalMS), Figures: Spell(r.Sum()),
 	}
-	notes := []string{journal.CauseName(r.Cause) + when(r.Cause != "" && r.Status >= 300, " (HTTP %d)", r.Status)}
+	notes := []string{causeName(r.Cause) + when(r.Cause != "" && r.Status >= 300, " (HTTP %d)", r.Status)}
 	for _, a := range r.Attempts {
-		notes = append(notes, fmt.Sprintf("%s fell back: %s", a.Provider, journal.CauseName(a.Cause)))
+		notes = append(notes, fmt.Sprintf("%s fell back: %s", a.Provider, causeName(a.Cause)))
 	}
 	row.Note = strings.Join(present(append(notes, when(r.CacheBreak != "", "cache break: %s", r.CacheBreak))...), "; ")
 	return row

@@ -2,8 +2,6 @@ package journal
 
 import (
 	"encoding/json"
-	"slices"
-	"strings"
 	"time"
 
 	"codex-adapter/internal/turn"
@@ -19,6 +17,7 @@ type entry struct {
 	place      place   // zero for a day
 	miss       *CacheMiss
 	hasQuota   bool
+	text       string // what a search looks through; empty until the first search
 }
 
 // place is where a record's line lies in its file.
@@ -29,12 +28,7 @@ type labels struct {
 	model, provider, purpose string
 	outcome                  Outcome // of the whole request
 	cause                    turn.Cause
-	status                   int // the provider's HTTP status
-	askedWaitMS              float64
 	cacheBreak               string
-	transport, endpoint      string
-	mendings                 string // the names of the repairs and recoveries
-	fallback                 bool   // one model of the request took over from another
 }
 
 // decoder turns lines into entries, which share their labels and their threads' ids.
@@ -72,8 +66,7 @@ func (d *decoder) add(text []byte, offset int64) bool {
 	}
 	last := r.LastAttempt()
 	final := attemptLabels(r, &last)
-	final.cacheBreak, final.endpoint, final.fallback = r.CacheBreak, r.Endpoint, r.Fallback != ""
-	final.mendings = strings.Join(slices.Concat(r.Repairs, r.Recoveries), " ")
+	final.cacheBreak = r.CacheBreak
 	e.labels, e.miss = d.share(final), r.CacheMiss
 	e.Sum = r.lastSum(&last)
 	e.waitMS = max(0, r.FirstTokenMS-earlierMS) // a fallback is not slow because the model before it was
@@ -82,10 +75,7 @@ func (d *decoder) add(text []byte, offset int64) bool {
 }
 
 func attemptLabels(r *Record, a *Attempt) labels {
-	return labels{
-		model: a.Model, provider: a.Provider, purpose: r.Purpose, outcome: r.Outcome, transport: r.Transport,
-		cause: a.Cause, status: a.Status, askedWaitMS: a.WaitMS, fallback: true,
-	}
+	return labels{model: a.Model, provider: a.Provider, purpose: r.Purpose, outcome: r.Outcome, cause: a.Cause}
 }
 
 func (d *decoder) share(l labels) *labels {

@@ -15,17 +15,16 @@ type Filter struct {
 	Model        string    // a whole id
 	Outcome      Outcome
 	Thread       string // any part of its id
-
-	// Search is words that must all occur in what is shown of a request. search.go says what that covers.
-	Search string
+	Search       *Search
 }
 
 // Query is a Filter as a person spells it, in a command's flags or on the dashboard.
 type Query struct{ Since, Until, Model, Outcome, Thread, Search string }
 
-// Filter reads the query. Days begin at midnight in now's time zone.
-func (q Query) Filter(now time.Time) (f Filter, err error) {
-	f = Filter{Model: q.Model, Outcome: Outcome(q.Outcome), Thread: q.Thread, Search: q.Search}
+// Filter reads the query. Days begin at midnight in now's time zone. textOf gives the text in which a search
+// looks, and must be the same for all searches of one History.
+func (q Query) Filter(now time.Time, textOf func(Record) string) (f Filter, err error) {
+	f = Filter{Model: q.Model, Outcome: Outcome(q.Outcome), Thread: q.Thread, Search: newSearch(q.Search, textOf)}
 	if !slices.Contains([]Outcome{"", Completed, Incomplete, Failed, Cancelled}, f.Outcome) {
 		return f, fmt.Errorf("--outcome %q is none of completed, incomplete, failed and cancelled", q.Outcome)
 	}
@@ -83,12 +82,10 @@ func midnight(t time.Time, days int) time.Time {
 type matcher struct {
 	Filter
 	since, until int64
-	words        []string
-	texts        map[*labels]string
 }
 
 func (f Filter) matcher() *matcher {
-	m := &matcher{f, math.MinInt64, math.MaxInt64, searchWords(f.Search), map[*labels]string{}}
+	m := &matcher{f, math.MinInt64, math.MaxInt64}
 	if !f.Since.IsZero() {
 		m.since = f.Since.UnixMicro()
 	}
@@ -98,14 +95,13 @@ func (f Filter) matcher() *matcher {
 	return m
 }
 
+// matches applies all of the filter but its search, which also needs the entry's file.
 func (m *matcher) matches(e *entry) bool {
 	switch {
 	case e.began >= m.until:
 		return false
 	case e.began < m.since && (!e.isDay() || midnight(e.time(), 1).UnixMicro() <= m.since): // a day counts whole or not at all
 		return false
-	case m.Model != "" && e.model != m.Model, m.Outcome != "" && e.outcome != m.Outcome, !strings.Contains(e.thread, m.Thread):
-		return false
 	}
-	return !slices.ContainsFunc(m.words, func(word string) bool { return !m.has(e, word) })
+	return (m.Model == "" || e.model == m.Model) && (m.Outcome == "" || e.outcome == m.Outcome) && strings.Contains(e.thread, m.Thread)
 }

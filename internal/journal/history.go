@@ -62,7 +62,7 @@ func (h *History) matching(f Filter) iter.Seq2[*segment, *entry] {
 		m := f.matcher()
 		visit := func(s *segment, block []entry) bool {
 			for i := len(block) - 1; i >= 0; i-- {
-				if m.matches(&block[i]) && !yield(s, &block[i]) {
+				if e := &block[i]; m.matches(e) && (f.Search == nil || f.Search.finds(s, e)) && !yield(s, e) {
 					return false
 				}
 			}

@@ -114,7 +114,7 @@ func TestEachAttemptCountsForItsOwnModel(t *testing.T) {
 		b.Requests != 1 || b.Price() != "$0.20" || b.InputTokens != 7 || b.CachedTokens+b.OutputTokens != 0 || !near(b.MedianMS, 30) {
 		t.Errorf("usage %+v", models)
 	}
-	for _, f := range []Filter{{}, {Model: "a/m"}, {Model: "b/m"}, {Search: "rate limit"}, {Search: "fallback"}} {
+	for _, f := range []Filter{{}, {Model: "a/m"}, {Model: "b/m"}} {
 		if page := h.Page(f, "", 0, 5); page.Total != 1 || page.Requests[0].Attempts[0].WaitMS != 20_000 || page.Requests[0].LastAttempt().Requests != 1 {
 			t.Errorf("%+v gave %+v", f, page)
 		}
@@ -271,8 +271,6 @@ func TestFiltersThreadsAndTimeline(t *testing.T) {
 	a, b, c := paid("aaa", now.Add(-13*time.Hour), "acme", 1), paid("bbb", now.Add(-12*time.Hour), "zeta", 2), paid("ccc", now, "acme", 4)
 	a.Thread, b.Thread, c.Thread, b.CacheBreak, c.FirstTokenMS = "t-one", "t-one", "t-two", "tools", 30
 	c.Fail(turn.CauseLongLimit, 20*time.Second)
-	a.Thread, a.Status, a.Transport, c.Status, b.Repairs, b.InputTokens = "t-one-429", 200, "http", 429, []string{"patch-markers"}, 43_835
-	b.Thread = a.Thread
 	dir := t.TempDir()
 	if err := write(dir, a, b, c); err != nil {
 		t.Fatal(err)
@@ -280,14 +278,10 @@ func TestFiltersThreadsAndTimeline(t *testing.T) {
 	h := must(Read(dir))
 	for query, want := range map[Query]string{
 		{}: "ccc bbb aaa", {Since: "today"}: "ccc bbb", {Since: "yesterday", Until: "today"}: "aaa", {Model: "acme/m"}: "ccc aaa", {Model: "acme"}: "",
-		{Outcome: "failed"}: "ccc", {Thread: "one"}: "bbb aaa", {Search: "Cache Break"}: "bbb", {Search: "cache break: tools"}: "bbb",
-		{Search: "usage limit"}: "ccc", {Search: "long-limit"}: "ccc", {Search: "acme aa"}: "aaa",
-		{Search: "HTTP 429"}: "ccc", {Search: "HTTP 500"}: "", {Search: "failed: usage limit, asked to wait 20 s (HTTP 429)"}: "ccc",
-		{Search: "(patch-markers)"}: "bbb", {Search: "$2.00"}: "bbb", {Search: "43,835"}: "bbb", {Search: "over http"}: "aaa",
-		{Search: now.Local().Format(ListedTime)}: "ccc",
+		{Outcome: "failed"}: "ccc", {Thread: "one"}: "bbb aaa", {Search: "ACME/m aa"}: "aaa",
 	} {
 		var got []string
-		for _, r := range h.Page(must(query.Filter(now)), "", 0, 9).Requests {
+		for _, r := range h.Page(must(query.Filter(now, func(r Record) string { return r.ID + " " + r.Model })), "", 0, 9).Requests {
 			got = append(got, r.ID)
 		}
 		if strings.Join(got, " ") != want {
@@ -300,7 +294,7 @@ func TestFiltersThreadsAndTimeline(t *testing.T) {
 	for since, want := range map[string]string{
 		"today": "hour 24 [00:00 $2.00 0 12:00 $4.00 30]", "7d": "day 8 [00:00 $1.00 0 00:00 $6.00 30]", "week": "day 7 [00:00 $1.00 0 00:00 $6.00 30]", "200d": "month 8 [00:00 $7.00 30]",
 	} {
-		step, periods := h.Timeline(must(Query{Since: since}.Filter(now)), now)
+		step, periods := h.Timeline(must(Query{Since: since}.Filter(now, nil)), now)
 		var used []any
 		for _, p := range periods {
 			if p.Requests > 0 {
@@ -319,7 +313,7 @@ func TestTimesInAQuery(t *testing.T) {
 		"week": "2027-01-03 23:00:00", "90m": "2027-01-10 09:30:00", "7d": "2027-01-03 11:00:00", "2027-01-02": "2027-01-01 23:00:00", "yesterday": "2027-01-08 23:00:00",
 		"2027-01-02T03:04:05Z": "2027-01-02 03:04:05", "7": "", "-1h": "", "-1d": "", "d": "",
 	} {
-		got, err := Query{Since: text}.Filter(now)
+		got, err := Query{Since: text}.Filter(now, nil)
 		if (err != nil) != (want == "") || err == nil && got.Since.UTC().Format(time.DateTime) != want {
 			t.Errorf("%q gave %v, %v", text, got, err)
 		}
@@ -335,7 +329,7 @@ func TestADayIsWholeWhenSummerTimeBeginsOrEnds(t *testing.T) {
 		{"America/Havana", "2026-11-01", "2026-11-02", 25}, {"Africa/Cairo", "2026-04-24", "2026-04-25", 23}, {"Europe/Berlin", "2026-10-25", "2026-10-26", 25},
 	} {
 		now := must(time.ParseInLocation(time.DateTime, day.next+" 12:00:00", must(time.LoadLocation(day.zone))))
-		byDate, byName := must(Query{Since: day.date, Until: day.next}.Filter(now)), must(Query{Since: "yesterday", Until: "today"}.Filter(now))
+		byDate, byName := must(Query{Since: day.date, Until: day.next}.Filter(now, nil)), must(Query{Since: "yesterday", Until: "today"}.Filter(now, nil))
 		if _, hours := NewHistory("").Timeline(byDate, now); byDate != byName || len(hours) != day.hours {
 			t.Errorf("%v is %+v by its date, with %d hours, and %+v by its name", day, byDate, len(hours), byName)
 		}

@@ -47,7 +47,7 @@ func TestDashboardShowsWhatCodexDidOverWebSocket(t *testing.T) {
 	b.Shows("#providers li", "lab the last request failed")
 	b.Shows("#providers", "GPT 62% of the 5 h quota left")
 	b.Shows("#facts", "over websocket")
-	b.Shows("#facts", "no credit (HTTP 402) Remedy add credit to your account at lab")
+	b.Shows("#facts", "no credit (HTTP 402) Fix add credit to your account at lab")
 	b.Shows("#facts", fake.Small+", served by role-model")
 	b.Shows("#turns tbody tr", "cache break: model switch")
 	b.Await(`document.querySelectorAll("#turns .why").length === 1`)

@@ -45,7 +45,7 @@ func TestEachFailureHasItsExactCauseAndNoneOfItsText(t *testing.T) {
 		thread.Ask("PRIVATE").WantFailure(failure.message)
 		turns++
 		awaitTurns(t, w, turns)
-		wantIn(t, "explain", said(w, "explain"), "sent to lab", fmt.Sprintf("failed: %s (HTTP %d) Remedy ", failure.cause, failure.status))
+		wantIn(t, "explain", said(w, "explain"), "sent to lab", fmt.Sprintf("failed: %s (HTTP %d) Fix ", failure.cause, failure.status))
 	}
 	wantNotIn(t, "the journal", w.Read(w.CodexHome.Journal()+"/turns.jsonl"), "PRIVATE")
 	wantIn(t, "status", said(w, "status"), "Health Needs attention lab the last 4 requests failed", "bad key")

@@ -64,7 +64,7 @@ func aWeekOfWork(t *testing.T, b *browser.Tab) {
 	b.Await(`document.querySelectorAll("#costs .column").length === 7 && document.querySelector("#tokens .cached").offsetHeight > document.querySelector("#tokens .fresh").offsetHeight`)
 	b.InEveryLayout("week")
 	b.Click("#turns [data-turn=refused] button")
-	b.Shows("#facts", "failed: rate limit, asked to wait 20 s (HTTP 429) Remedy try again later")
+	b.Shows("#facts", "failed: rate limit, asked to wait 20 s (HTTP 429) Fix try again later")
 
 	// More requests arrive than a page holds, while one row has the focus and a figure is selected.
 	b.Await(`(window.focused = document.querySelector("#turns [data-turn=refused] button")).focus() ?? true`)
@@ -137,7 +137,7 @@ func aFullJournal(t *testing.T, b *browser.Tab) {
 	b.Shows("#figures", "Cost unknown")
 
 	b.Click("[data-range=yesterday]")
-	yesterday, _ := journal.Query{Since: "yesterday", Until: "today", Model: longModels[2].id}.Filter(time.Now())
+	yesterday, _ := journal.Query{Since: "yesterday", Until: "today", Model: longModels[2].id}.Filter(time.Now(), nil)
 	b.Shows("#figures", "Requests "+explain.Spell(history.Usage(yesterday).All.Sum).Requests+" ")
 	b.Await(`document.querySelectorAll("#tokens .column").length >= 23`)
 	b.Click("#tokens [data-period]")

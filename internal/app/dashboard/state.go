@@ -99,7 +99,7 @@ func (s *server) state(args *fasthttp.Args) (any, error) {
 	now := time.Now()
 	filter, err := journal.Query{
 		Since: arg("since"), Until: arg("until"), Model: arg("model"), Outcome: arg("outcome"), Thread: arg("thread"), Search: arg("search"),
-	}.Filter(now)
+	}.Filter(now, explain.Text)
 	if err != nil {
 		return nil, badQuery{err}
 	}
@@ -160,11 +160,12 @@ func (s *state) addThreads(threads []journal.Thread, byCost bool) {
 	}
 	s.AllThreads = len(threads)
 	for _, t := range threads[:min(len(threads), listedThreads)] {
-		s.Threads = append(s.Threads, thread{spell(t.Sum), t.ID, t.Models, t.Last.Format(journal.ListedTime)})
+		s.Threads = append(s.Threads, thread{spell(t.Sum), t.ID, t.Models, t.Last.Format(explain.ListedTime)})
 	}
 }
 
-// index keeps the journal's history while a page polls. A full one takes about 6 MiB, which an idle adapter gives back.
+// index keeps the journal's history while a page polls. A full one takes about 6 MiB, or 25 MiB after a search.
+// The adapter gives that memory back once the polls stop.
 type index struct {
 	mu      sync.Mutex
 	history *journal.History

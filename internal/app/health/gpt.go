@@ -50,7 +50,7 @@ func (e *Evidence) gpt(results journal.ProviderResults, routed []Provider) Provi
 		e.noteSpentQuota(&p, results, routed)
 	case e.Adapter.Challenged:
 		p.Failing, p.State = true, "Cloudflare answered the last request with a challenge"
-		p.Fix = explain.Remedy(journal.Attempt{Cause: turn.CauseChallenged})
+		p.Fix = explain.Fix(journal.Attempt{Cause: turn.CauseChallenged})
 	case results.Failures > 0 && (quota == nil || results.Attempt.Cause != turn.CauseQuota):
 		e.noteFailures(&p, results, false)
 	}

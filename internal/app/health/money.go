@@ -44,7 +44,7 @@ func (e *Evidence) noteBudgets(routed []Provider) {
 			p.State += "; " + spending
 			continue
 		}
-		state, fix := "daily budget spent: "+spending, explain.Remedy(journal.Attempt{Provider: p.Name, Cause: turn.CauseBudget})
+		state, fix := "daily budget spent: "+spending, explain.Fix(journal.Attempt{Provider: p.Name, Cause: turn.CauseBudget})
 		if p.Failing { // raising the budget would not cure its other failure
 			state, fix = p.State+"; "+state, p.Fix+". For the budget, "+fix
 		}
@@ -89,6 +89,6 @@ func (e *Evidence) noteUncached(routed []Provider) {
 		}
 		text := fmt.Sprintf("%s reported no cache hits on %s whose prompt prefix was unchanged: %s",
 			u.Model, display.Many(u.Requests, "request"), explain.MissCost(u.CacheMiss))
-		routed[i].Warnings = append(routed[i].Warnings, Warning{text, explain.CacheRemedy(u.Model), u.Latest})
+		routed[i].Warnings = append(routed[i].Warnings, Warning{text, explain.CacheFix(u.Model), u.Latest})
 	}
 }

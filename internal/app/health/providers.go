@@ -76,7 +76,7 @@ func (e *Evidence) routed(listed provider.Health, results journal.ProviderResult
 		p.Fix = fmt.Sprintf(`fix that and run "codex-adapter refresh-catalog". To correct its address or key, run "codex-adapter provider add %s". `+
 			`To drop it, run "codex-adapter provider remove %[1]s"`, p.Name)
 		if listed.Cause == turn.CauseBadKey {
-			p.Fix = explain.Remedy(journal.Attempt{Provider: p.Name, Cause: listed.Cause})
+			p.Fix = explain.Fix(journal.Attempt{Provider: p.Name, Cause: listed.Cause})
 		}
 	case results.Failures > 0:
 		answersAgain := results.Attempt.Cause == turn.CauseUnreachable && !requestIsLater
@@ -104,7 +104,7 @@ func (e *Evidence) noteFailures(p *Provider, s journal.ProviderResults, changed 
 	if changed || e.lapsed(s) {
 		p.Doubtful, p.State = true, p.State+"; not tried again since "+failure
 	} else {
-		p.Failing, p.State, p.Fix = true, failure, explain.Remedy(s.Attempt)
+		p.Failing, p.State, p.Fix = true, failure, explain.Fix(s.Attempt)
 	}
 }
 

@@ -137,6 +137,6 @@ export function drawFacts(explanation) {
     element("dt", {}, label),
     label === "Thread"
       ? element("dd", {}, element("button.link", { "data-thread": text, title: "Show only this thread" }, text))
-      : element(label === "Remedy" ? "dd.remedy" : "dd", {}, ...advice(text)),
+      : element(label === "Fix" ? "dd.remedy" : "dd", {}, ...advice(text)),
   ])));
 }

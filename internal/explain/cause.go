@@ -1,4 +1,4 @@
-package journal
+package explain
 
 import (
 	"cmp"
@@ -33,7 +33,7 @@ var causeNames = map[turn.Cause]string{
 	turn.CauseAdapterFault:   "a fault in the adapter",
 }
 
-// CauseName is the few words by which a cause is shown, and searched for.
-func CauseName(cause turn.Cause) string {
+// causeName returns the few words by which a cause is shown.
+func causeName(cause turn.Cause) string {
 	return cmp.Or(causeNames[cause], strings.ReplaceAll(string(cause), "-", " "))
 }
