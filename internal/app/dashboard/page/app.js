@@ -6,7 +6,7 @@ import { drawTotals } from "./charts.js";
 import { byId, draw, unobtrusively } from "./dom.js";
 import { drawDisconnected, drawPresent, drawVerdict } from "./health.js";
 import { beginStep, currentStep, focusOn, selectorOf } from "./steps.js";
-import { drawFacts, drawModels, drawThreads, drawTurns } from "./tables.js";
+import { drawFacts, drawModels, drawRequests, drawThreads } from "./tables.js";
 import { change, drawFilters, enableFilters, fillControls, query, view, viewInAddress } from "./view.js";
 
 /** @typedef {import("./types.js").State} State */
@@ -47,7 +47,7 @@ async function refresh(paging) {
     const explained = view.turn || (fresh.turns?.[0].id ?? "");
     show(() => {
       for (const drawPart of [drawPresent, drawFilters, drawTotals, drawModels, drawThreads]) drawPart(fresh);
-      drawTurns(fresh, explained);
+      drawRequests(fresh, explained);
     });
     main.hidden = false;
     const facts = await explain(explained);

@@ -35,8 +35,8 @@ export function drawPresent({ about, zone, verdict, health, live }) {
   drawVerdict(verdict, health.healthy ? "good" : "warn", health.problems);
   draw("about", `${about} · times in ${zone}`);
   draw("providers", ...health.providers.map(providerRow));
-  draw("live", ...(live?.map((turn) =>
-    element("li", { "data-key": turn.id }, element("i.dot.busy", {}), named(turn.model, turn.tags), element("span.age", {}, turn.age)),
+  draw("live", ...(live?.map((row) =>
+    element("li", { "data-key": row.id }, element("i.dot.busy", {}), named(row.model, row.tags), element("span.age", {}, row.age)),
   ) ?? [element("li.empty", {}, "No request is in flight.")]));
 }
 

@@ -8,7 +8,7 @@ import { view } from "./view.js";
 /** @typedef {import("./dom.js").Child} Child */
 /** @typedef {import("./types.js").State} State */
 /** @typedef {import("./types.js").Model} Model */
-/** @typedef {import("./types.js").Turn} Turn */
+/** @typedef {import("./types.js").RequestRow} RequestRow */
 /** @typedef {import("./types.js").Thread} Thread */
 /** @typedef {import("./types.js").Explanation} Explanation */
 
@@ -75,29 +75,29 @@ export function drawModels(state) {
 /** @type {Record<string, string>} */
 const tones = { completed: "good", failed: "bad", incomplete: "warn" };
 
-/** @type {Column<Turn>[]} */
-const turnColumns = [
-  { title: "Began", kind: "time", cell: (turn) => element("button", {}, turn.began) },
-  { title: "Model", kind: "main", cell: (turn) => [named(turn.model, turn.tags), turn.note && element(`span.why.${turn.outcome === "failed" ? "bad" : "warn"}`, {}, turn.note)] },
-  { title: "Outcome", kind: "outcome", cell: (turn) => [element(`i.dot.${tones[turn.outcome] ?? ""}`, {}), turn.outcome] },
-  { title: "Wait", kind: "number", cell: (turn) => turn.wait },
-  { title: "Input", kind: "number.wide", cell: (turn) => turn.input },
-  { title: "Cached", kind: "number.wide", cell: (turn) => turn.cached },
-  { title: "Cost", kind: "number", cell: (turn) => turn.cost },
+/** @type {Column<RequestRow>[]} */
+const requestColumns = [
+  { title: "Began", kind: "time", cell: (row) => element("button", {}, row.began) },
+  { title: "Model", kind: "main", cell: (row) => [named(row.model, row.tags), row.note && element(`span.why.${row.outcome === "failed" ? "bad" : "warn"}`, {}, row.note)] },
+  { title: "Outcome", kind: "outcome", cell: (row) => [element(`i.dot.${tones[row.outcome] ?? ""}`, {}), row.outcome] },
+  { title: "Wait", kind: "number", cell: (row) => row.wait },
+  { title: "Input", kind: "number.wide", cell: (row) => row.input },
+  { title: "Cached", kind: "number.wide", cell: (row) => row.cached },
+  { title: "Cost", kind: "number", cell: (row) => row.cost },
 ];
 
 /** @type {(state: State, explained: string) => void} */
-export function drawTurns(state, explained) {
-  const turns = state.turns ?? [];
-  draw("turns", turns.length
-    ? table(turnColumns, turns, ({ id }) => ({ "data-key": id, "data-turn": id, "aria-current": id === explained }))
+export function drawRequests(state, explained) {
+  const rows = state.turns ?? [];
+  draw("turns", rows.length
+    ? table(requestColumns, rows, ({ id }) => ({ "data-key": id, "data-turn": id, "aria-current": id === explained }))
     : nothing(state));
 
   // A disabled button would lose the focus, so these only say that they are.
-  const [first, last] = [state.newer_turns + 1, state.newer_turns + turns.length];
+  const [first, last] = [state.newer_turns + 1, state.newer_turns + rows.length];
   /** @type {(page: string, label: string, usable: boolean) => HTMLElement} */
   const button = (page, label, usable) => element("button", { "data-page": page, "aria-disabled": !usable }, label);
-  draw("pager", ...(turns.length ? [
+  draw("pager", ...(rows.length ? [
     element("span.note", {}, `${first.toLocaleString("en")}–${last.toLocaleString("en")} of ${state.all_turns.toLocaleString("en")}`),
     element("span.choices", {}, button("newest", "Newest", first > 1), button("newer", "Newer", first > 1), button("older", "Older", last < state.all_turns)),
   ] : []));
