@@ -20,7 +20,8 @@ type subAgent struct {
 	isRole        bool
 }
 
-// checkSubAgents finds the routed sub-agents that a parent could not use. Codex tells only the parent model why.
+// checkSubAgents finds the routed sub-agents that a parent could not use. Codex gives the reason to the parent model, but
+// not to the user.
 func (e *exam) checkSubAgents(context.Context) (findings []Finding) {
 	var usable []subAgent
 	for _, agent := range e.subAgents() {
@@ -99,7 +100,7 @@ func subAgentsIn(folder string) []subAgent {
 			roles = append(roles, file)
 		}
 	}
-	_ = fs.WalkDir(os.DirFS(folder), "agents", func(name string, _ fs.DirEntry, _ error) error { // what cannot be read holds no role
+	_ = fs.WalkDir(os.DirFS(folder), "agents", func(name string, _ fs.DirEntry, _ error) error { // an unreadable file or folder is skipped
 		if filepath.Ext(name) == ".toml" {
 			roles = append(roles, filepath.Join(folder, name))
 		}

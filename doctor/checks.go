@@ -49,7 +49,7 @@ var checks = []check{
 const (
 	runSetup      = `run "codex-adapter setup"`
 	runRefresh    = `run "codex-adapter refresh-catalog"`
-	keepsSettings = "correct that; the adapter keeps its last good settings meanwhile"
+	keepsSettings = "correct that error; the adapter keeps its last good settings meanwhile"
 )
 
 func (e *exam) checkSetup(context.Context) []Finding {
@@ -61,7 +61,7 @@ func (e *exam) checkSetup(context.Context) []Finding {
 		return one(warn(e.Broken.Error(), `run "codex-adapter doctor --fix"; the adapter keeps its last good settings meanwhile`).
 			repairedBy(func(context.Context) error { return settings.Restore(e.Home) }))
 	case e.Broken != nil && e.served.Token == "":
-		return one(fail(e.Broken.Error(), "correct that, then "+runSetup))
+		return one(fail(e.Broken.Error(), "correct that error, then "+runSetup))
 	case e.CopyOfOrigin():
 		return one(fail(install.ErrCopy.Error(), runSetup))
 	case e.config.Paused:
@@ -138,7 +138,7 @@ func (e *exam) checkKeys(context.Context) (findings []Finding) {
 	return orPass(findings, "this shell has no key that differs from a stored one")
 }
 
-// checkProviders gives the judgement that status and the dashboard give.
+// checkProviders judges the providers by the same rules as status and the dashboard.
 func (e *exam) checkProviders(context.Context) (findings []Finding) {
 	serving := journal.NativeProvider // the provider of the default model
 	if i := slices.IndexFunc(e.catalog.Routes(), func(r *catalog.Route) bool { return r.ID == e.config.Model }); i >= 0 {

@@ -50,7 +50,7 @@ func (e *exam) checkCatalog(ctx context.Context) []Finding {
 
 func (e *exam) checkCatalogUpdates(context.Context) []Finding {
 	if e.status.CatalogError != "" {
-		return one(warn(e.status.CatalogError, "correct that, then "+runRefresh).repairedBy(e.refresh))
+		return one(warn(e.status.CatalogError, "correct that error, then "+runRefresh).repairedBy(e.refresh))
 	}
 	return pass("the adapter keeps the catalog fresh")
 }
@@ -70,7 +70,7 @@ func (e *exam) checkConfig(context.Context) (findings []Finding) {
 	}
 	switch {
 	case e.unread != nil:
-		return one(fail(e.unread.Error(), "correct that; earlier copies are in "+e.Home.File("backups")))
+		return one(fail(e.unread.Error(), "correct that error; earlier copies are in "+e.Home.File("backups")))
 	case e.config.NPM:
 		return one(fail("the npm adapter's lines are in "+e.Home.Config(), "stop that adapter, then "+runSetup))
 	case len(findings) == 0 && !e.config.Current:
@@ -88,14 +88,15 @@ func (e *exam) applyConfig(ctx context.Context) error {
 	return err
 }
 
-// checkOverrides looks at the layers above config.toml. Of our keys, Codex lets a project set only the catalog.
+// checkOverrides looks for files that override the adapter's keys in config.toml. A project's config can override only the
+// catalog, because Codex ignores the other keys there.
 func (e *exam) checkOverrides(context.Context) (findings []Finding) {
 	ours := []string{e.config.BaseURL, e.config.Catalog, filepath.ToSlash(e.Home.Catalog()), configtoml.ProviderID, "openai"}
 	look := func(path, when string, keys ...string) {
 		data, _ := os.ReadFile(path) // a missing file sets nothing
 		doc, err := tomledit.Parse(path, data)
 		if err != nil {
-			findings = append(findings, warn(err.Error(), "correct that, or Codex cannot start "+when))
+			findings = append(findings, warn(err.Error(), "correct that error, or Codex cannot start "+when))
 			return
 		}
 		for _, key := range keys {
@@ -129,7 +130,7 @@ func projectDirs(dir string) []string {
 	}
 }
 
-// checkLogin compares the way that Codex is wired with whether it has a login.
+// checkLogin checks that config.toml is set up for a login if Codex has one, and for none if it does not.
 func (e *exam) checkLogin(ctx context.Context) []Finding {
 	switch signedIn, known := codex.SignedIn(ctx, e.codex, string(e.Home)); {
 	case !known:
@@ -146,8 +147,8 @@ func (e *exam) checkLogin(ctx context.Context) []Finding {
 	return one(warn("Codex is not signed in, so GPT does not work, and Codex stops at its sign-in screen", `run "codex login", or `+runSetup+" to use Codex without a login"))
 }
 
-// checkPicker finds a daemon of Codex's that is older than the catalog, which it reads only when it starts.
-// Restarting it would interrupt the user's threads, so that is no safe repair.
+// checkPicker finds a Codex daemon that started before the catalog last changed, and so has an old list of models.
+// --fix does not restart it, because that would interrupt the user's threads.
 func (e *exam) checkPicker(ctx context.Context) []Finding {
 	started, _, running := codex.Daemon{Path: e.codex, Home: string(e.Home)}.Started(ctx)
 	if written, err := os.Stat(e.Home.Catalog()); running && err == nil && written.ModTime().After(started) {

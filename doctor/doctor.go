@@ -174,7 +174,7 @@ func fail(message, fix string) Finding {
 	return Finding{Level: Failed, Message: message, Fix: fix, blocks: true}
 }
 
-// failsIf makes a warning a failure when it concerns the model that Codex would use.
+// failsIf raises a warning to a failure if the problem stops turns on the default model.
 func (f Finding) failsIf(stopsTurns bool) Finding {
 	if stopsTurns {
 		f.Level = Failed
@@ -187,7 +187,7 @@ func (f Finding) repairedBy(repair func(context.Context) error) Finding {
 	return f
 }
 
-// orPass returns the findings, or the good news that there are none.
+// orPass returns the findings, or a passing finding if there are none.
 func orPass(findings []Finding, news string) []Finding {
 	if len(findings) == 0 {
 		return pass("%s", news)

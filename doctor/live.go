@@ -32,6 +32,7 @@ const (
 	liveResult = `{"type":"function_call_output","call_id":%s,"output":%q}`
 	liveNote   = "Good morning from the lighthouse"
 
+	seeExplain = `run "codex-adapter explain" for the cause and its fix`
 	otherModel = "pick a model that was trained for tool use, and check that its server has tool calling turned on"
 )
 
@@ -54,7 +55,7 @@ func (e *exam) checkLiveTool(ctx context.Context) []Finding {
 	e.live = liveThread{id: rand.Text(), model: model, items: []string{liveTask}}
 	output, wait, err := e.ask(ctx)
 	if err != nil {
-		return one(fail(err.Error(), `correct that; "codex-adapter explain" tells more`))
+		return one(fail(err.Error(), seeExplain))
 	}
 	for _, item := range output {
 		// Any other call is left out of the thread, since it will get no result.
@@ -71,7 +72,7 @@ func (e *exam) checkLiveTool(ctx context.Context) []Finding {
 func (e *exam) checkLivePatch(ctx context.Context) []Finding {
 	output, wait, err := e.ask(ctx)
 	if err != nil {
-		return one(fail(err.Error(), `correct that; "codex-adapter explain" tells more`))
+		return one(fail(err.Error(), seeExplain))
 	}
 	if !slices.ContainsFunc(output, isWantedPatch) {
 		return one(fail(e.live.model+" did not write the patch that it was asked for", otherModel))

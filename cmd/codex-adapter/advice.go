@@ -12,7 +12,7 @@ import (
 	"codex-adapter/internal/codex"
 )
 
-// offerCodexRestart follows a change to the catalog or to config.toml, which a running Codex does not notice. On a
+// offerCodexRestart is called after a change to the catalog or to config.toml, which a running Codex does not notice. On a
 // terminal it offers to restart Codex's daemon, if that would interrupt no turn. Otherwise it says what to do.
 func (s session) offerCodexRestart() {
 	path, err := codex.Find(s.Settings.Codex)
@@ -68,7 +68,7 @@ func (s session) sayLingering(change service.Lingering) {
 	}[change])
 }
 
-// sayIfUnwatched tells when a detached process stands in for the service.
+// sayIfUnwatched warns the user when the adapter runs as a detached process, which nothing restarts after a crash.
 func (s session) sayIfUnwatched() {
 	if !s.Service.Reachable(s.ctx) {
 		s.say("%s, so a detached process serves, and nothing restarts it; %s.", s.Service.WhyUnreachable(), s.Service.HowToReach())

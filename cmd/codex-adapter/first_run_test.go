@@ -69,6 +69,8 @@ func TestAnOllamaModelWithoutToolsIsNamedWhereItIsMissed(t *testing.T) {
 	const leftOut = "can call tools: ollama/gemma:latest, ollama/phi:3b."
 	s.run("provider add ollama --url "+ollama.URL+"/v1", "ollama/gemma-tools:8b", leftOut)
 	s.run("models", leftOut)
+	s.run("refresh-catalog", leftOut, "error: the catalog needs GPT's entries") // this story has no Codex
+	s.run("models search phi", "cannot call tools is left out", "!models add")
 	s.run("models --json", `"without_tools": [ "ollama/gemma:latest",`)
 	for _, line := range []string{
 		"use ollama/gemma", "use gemma", "use phi", "models add ollama/phi:3b", "models set ollama/phi:3b window=9", "models workers ollama/phi:3b",

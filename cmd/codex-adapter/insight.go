@@ -28,7 +28,7 @@ var outcomeColors = map[journal.Outcome]color{journal.Completed: green, journal.
 func filterFlags(cmd *cobra.Command) *journal.Query {
 	query, flags := &journal.Query{}, cmd.Flags()
 	flags.StringVar(&query.Since, "since", "", "only requests from this `time` on: today, yesterday, week (today and the six days before), an age such as 90m or 7d, or a date such as 2027-01-31")
-	flags.StringVar(&query.Until, "until", "", "only requests before this `time`; a day means its start")
+	flags.StringVar(&query.Until, "until", "", "only requests before this `time`; a day or a date means the midnight at which it begins")
 	flags.StringVar(&query.Model, "model", "", "only requests of the model with this `ID`")
 	flags.StringVar(&query.Outcome, "outcome", "", "only requests that ended in this `way`: completed, incomplete, failed or cancelled")
 	flags.StringVar(&query.Thread, "thread", "", "only requests of the thread whose id has this `part`")
@@ -56,7 +56,7 @@ func (s session) sayNone(query journal.Query, filter journal.Filter) {
 	case journal.Query{Since: query.Since}:
 		s.say("no request since %s", filter.Since.Local().Format(time.DateTime))
 	default:
-		s.say(`no request matches; "codex-adapter usage" lists the models that have been used`)
+		s.say(`no request matches these filters; without any, "codex-adapter usage" lists the ids of the models that were used`)
 	}
 }
 
@@ -79,7 +79,7 @@ func requestsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		s.redact = s.Settings.Redactor() // once, for what may be thousands of rows
+		s.redact = s.Settings.Redactor() // built once, because there may be thousands of rows
 		records, err := journal.Matching(s.Home.Journal(), filter, n)
 		switch {
 		case err != nil:
@@ -230,7 +230,7 @@ to yourself.`,
 			return nil
 		}
 		if page := s.Home.File("dashboard.html"); dashboard.WriteOpener(page, link) == nil {
-			_ = browser.OpenFile(page) // success proves nothing: a sandboxed browser may be unable to read the page
+			_ = browser.OpenFile(page) // even if this succeeds, a sandboxed browser may be unable to read the file
 		}
 		s.say("If no page opens, paste that link into a browser.")
 		return nil

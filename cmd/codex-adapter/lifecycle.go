@@ -74,7 +74,8 @@ func (s session) start(restart bool) error {
 	return nil
 }
 
-// untilSignal returns a context that the first signal ends, which starts a drain. A second one ends the program.
+// untilSignal returns a context that ends at the first signal, so that the adapter can finish its requests in flight. A
+// second signal ends the program at once.
 func (s session) untilSignal() context.Context {
 	ctx, cancel := context.WithCancel(s.ctx)
 	signals := make(chan os.Signal, 2)
@@ -141,7 +142,8 @@ func (s session) sayStopped(message string) {
 	}
 }
 
-// sayDependentThreads tells of the threads that plain Codex cannot resume. all is false if there were too many to read.
+// sayDependentThreads says how many threads Codex cannot resume without the adapter. all is false if there were too many
+// threads to check every one.
 func (s session) sayDependentThreads(n int, all bool) {
 	count := strconv.Itoa(n)
 	if !all {
@@ -162,7 +164,7 @@ func (s session) sayLeftOver(stopped install.Stopped) {
 	}
 }
 
-// sayLifted explains what follows from taking our lines out of config.toml.
+// sayLifted says what else changed when the adapter's lines were taken out of config.toml.
 func (s session) sayLifted(config configtoml.Result) {
 	s.sayIf("%s is no longer the default model.", config.Model)
 	s.sayIf("%s is no longer the default sub-agent.", config.Workers)
@@ -186,7 +188,7 @@ func uninstallCommand() *cobra.Command {
 			s.say("Nothing is installed in %s.", s.Home)
 			return nil
 		}
-		dependent, counted := detach.Count(s.Home, s.Settings) // a purge deletes what tells routed ids from others
+		dependent, counted := detach.Count(s.Home, s.Settings) // count first, because a purge deletes the list of routed ids
 		stopped, err := s.Uninstall(s.ctx, *purge)
 		if stopped.Config.Changed {
 			s.say("Removed the adapter's lines from %s.", s.Home.Config())
@@ -229,7 +231,7 @@ Input, output, signals and the exit status are Codex's.`,
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		return fmt.Errorf(`%w; Codex's own flags go after --, as in "codex-adapter run -- -m ID"`, err)
 	})
-	cmd.Flags().SetInterspersed(false) // what follows the first of Codex's arguments is Codex's
+	cmd.Flags().SetInterspersed(false) // everything after the first argument that is not a flag goes to Codex
 	codex := cmd.Flags().String("codex", "", "the `path` of the Codex program")
 	return command(cmd, func(s session) error {
 		if s.Broken != nil {

@@ -37,12 +37,12 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "codex-adapter",
 		Short: "Use any model in Codex, beside GPT",
-		Long: `codex-adapter puts role-model, local and hosted models into Codex's model picker.
+		Long: `codex-adapter puts hosted and local models into Codex's model picker.
 GPT keeps working as before.`,
 		Example: `  codex-adapter run                      try it once, with no setup
   codex-adapter setup                    install it as a background service
   codex-adapter provider add deepseek    add a provider's models
-  codex-adapter models fallback ID       keep working when ChatGPT's quota is spent
+  codex-adapter models fallback ID       keep working when GPT's quota is spent
   codex-adapter models workers ID        run sub-agents on a cheaper model
   codex-adapter doctor                   find out what is wrong`,
 		Version:       version.Adapter,

@@ -13,7 +13,7 @@ import (
 	"codex-adapter/internal/app/install"
 )
 
-// withModels makes a command's body that refreshes the models first.
+// withModels wraps a command's body, so that the models are refreshed before it runs.
 func withModels(body func(session, install.ModelView) error) func(session) error {
 	return func(s session) error {
 		if s.Broken != nil {
@@ -76,7 +76,7 @@ func (s session) adviseAfterRemoval(view install.ModelView) {
 	if id := view.Config.Agents.Model.Text(); view.Catalog.Routed(id) && !slices.ContainsFunc(view.Models, func(m install.Model) bool { return m.ID == id }) {
 		s.notes.say(`warning: Codex's default sub-agent is still %s; run "codex-adapter models workers" with another id, or with --off`, id)
 	}
-	// Of the warnings, a removal can cause only those about a model that another one's settings name.
+	// Keep only the warnings that a removal can cause: another model's settings still name the removed one.
 	view.Warnings = slices.DeleteFunc(view.Warnings, func(w catalog.Warning) bool {
 		return !slices.Contains([]string{"unknown-fallback", "unknown-reviewer", "unknown-vision"}, w.Code)
 	})
@@ -155,7 +155,7 @@ if only one model in the picker has it. Otherwise the matching models are listed
 		case native && view.Config.LoginFree:
 			s.notes.say(`warning: GPT needs a login; sign in to Codex, then run "codex-adapter setup --login-free=false"`)
 		case native && !slices.Contains(view.Catalog.NativeIDs(), id):
-			s.notes.say("warning: OpenAI's list does not have %s; check the spelling", id)
+			s.notes.say("warning: OpenAI's list does not have %s; check the spelling, because a GPT id must be given in full", id)
 		}
 		s.advise(view.Only(func(m install.Model) bool { return m.ID == id }))
 		return nil
@@ -172,6 +172,7 @@ func refreshCatalogCommand() *cobra.Command {
 		Short:   "Ask every provider for its models now, and update Codex's catalog",
 		Example: "  codex-adapter refresh-catalog",
 	}, withModels(func(s session, view install.ModelView) error {
+		s.sayWithoutTools(view.WithoutTools)
 		if view.CatalogError != "" {
 			return errors.New(view.CatalogError)
 		}
@@ -188,11 +189,11 @@ func aliasCommand() *cobra.Command {
 	}
 	list := sub("list", "List the aliases", withModels(func(s session, view install.ModelView) error {
 		view = view.Only(func(m install.Model) bool { return m.Alias })
-		s.printModels(view, `No aliases. Start the role-model runtime, then run "codex-adapter provider add role-model".`)
+		s.printModels(view, `No aliases. Start role-model, then run "codex-adapter provider add role-model".`)
 		s.advise(view)
 		return nil
 	}))
-	recommended := sub("recommended", "Print the alias that the runtime recommends", withModels(func(s session, view install.ModelView) error {
+	recommended := sub("recommended", "Print the alias that role-model recommends", withModels(func(s session, view install.ModelView) error {
 		id, err := view.Recommended()
 		s.sayIf("%s", id)
 		return err

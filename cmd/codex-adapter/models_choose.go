@@ -27,7 +27,7 @@ func modelsSearchCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		s.redact = s.Settings.Redactor() // made once for thousands of cells
+		s.redact = s.Settings.Redactor() // built once, because there may be thousands of cells
 		found := inventory.Search(s.args)
 		if s.asJSON {
 			inventory.Models = found
@@ -67,8 +67,10 @@ func (s session) printServed(models []install.ServedModel) {
 		rows = append(rows, row)
 	}
 	s.table(rows)
-	if slices.ContainsFunc(models, func(m install.ServedModel) bool { return !m.InPicker }) {
+	if slices.ContainsFunc(models, func(m install.ServedModel) bool { return !m.InPicker && answer(m.Tools) != "no" }) {
 		s.say(`Put one into Codex's picker with "codex-adapter models add ID".`)
+	} else if slices.ContainsFunc(models, func(m install.ServedModel) bool { return !m.InPicker }) {
+		s.say("A model that cannot call tools is left out of the picker, because Codex needs them.")
 	}
 }
 
@@ -175,8 +177,8 @@ func modelsFallbackCommand() *cobra.Command {
 	var off bool
 	cmd := &cobra.Command{
 		Use:   "fallback [ID...]",
-		Short: "Choose the models that take over when ChatGPT's quota is spent",
-		Long: "Choose the routed models that continue GPT threads while ChatGPT's quota is spent. They are tried in order.\n" +
+		Short: "Choose the models that take over when GPT's quota is spent",
+		Long: "Choose the routed models that continue GPT threads while GPT's quota is spent. They are tried in order.\n" +
 			"Their provider gets the whole thread, so there is no fallback by default. Without an id, show the current choice.\n\n" +
 			"The Desktop app may disable Send for every model once the quota is spent. Codex in a terminal keeps working,\n" +
 			`and "codex-adapter setup --login-free" is reported to unlock Desktop for routed models.`,
@@ -201,16 +203,17 @@ func modelsFallbackCommand() *cobra.Command {
 
 func (s session) sayFallback() {
 	if ids := s.Settings.Native.Fallback; len(ids) > 0 {
-		s.say("While ChatGPT's quota is spent, GPT threads go on with %s, whose provider then gets the whole thread.", strings.Join(ids, ", then "))
+		s.say("While GPT's quota is spent, GPT threads go on with %s. A fallback's provider gets the whole thread.", strings.Join(ids, ", then "))
 	} else {
 		s.say(`GPT has no fallback. "codex-adapter models fallback ID" sets one.`)
 	}
 }
 
-// manyArgs is the most arguments of a command that takes a list.
+// manyArgs limits the number of arguments for a command that takes a list.
 const manyArgs = 1000
 
-// afterEdit makes an edit of the settings take effect, unless it failed with err, and then runs report.
+// afterEdit refreshes the models after an edit of the settings, and then runs report. If the edit failed with err, it
+// returns that instead.
 func (s session) afterEdit(err error, report func(session, install.ModelView) error) error {
 	if err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/term"
 )
 
-// output prints for a command. Nothing that it prints holds a secret or can steer the terminal.
+// output prints for a command. It removes secrets and control characters from all that it prints.
 type output struct {
 	w       io.Writer
 	redact  func(string) string
@@ -32,7 +32,7 @@ func (o output) say(format string, args ...any) {
 	}
 }
 
-// sayIf says something about a value, unless that is empty.
+// sayIf prints a message about a value, unless the value is empty.
 func (o output) sayIf(format, value string) {
 	if value != "" {
 		o.say(format, value)
@@ -48,7 +48,7 @@ func (o output) json(value any) error {
 	return err
 }
 
-// clean makes text fit to print. Redacting comes second, because dropping a control character may join a secret's halves.
+// clean makes text safe to print. It redacts last, because removing a control character could join two halves of a secret.
 func (o output) clean(text string) string { return o.redact(display.Text(text)) }
 
 // color is the parameter of a terminal's escape sequence. The zero value is plain text.

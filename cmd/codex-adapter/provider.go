@@ -38,7 +38,7 @@ func presetNames() (names []string) {
 	return names
 }
 
-// providerFlags holds the flags of "provider add" that need reading before they are settings.
+// providerFlags holds the flags of "provider add" that must be parsed before they can become settings.
 type providerFlags struct {
 	keyFromStdin   bool
 	keyCommand     string
@@ -105,7 +105,7 @@ func providerAddCommand() *cobra.Command {
 	})
 }
 
-// readInto completes given. Its errors repeat no value, since any may be a secret.
+// readInto parses the flags into given. Its errors quote no value, since any value may be a secret.
 func (f providerFlags) readInto(given *install.ProviderChange, stdin io.Reader) (err error) {
 	if given.Headers, err = pairs(f.headers, ":=", `--header takes "NAME: VALUE"`); err != nil {
 		return err
@@ -143,10 +143,10 @@ func pairs(values []string, separators, usage string) (map[string]string, error)
 	return table, nil
 }
 
-// splitCommand returns a command's words, with the program's whole path, since a service has another PATH.
+// splitCommand splits a command line into words. It makes the program's path absolute, since the service has its own PATH.
 func splitCommand(line string) ([]string, error) {
 	if runtime.GOOS == "windows" {
-		line = strings.ReplaceAll(line, `\`, `\\`) // there a backslash is part of a path, not an escape
+		line = strings.ReplaceAll(line, `\`, `\\`) // on Windows a backslash is part of a path, not an escape
 	}
 	words, err := shellquote.Split(line)
 	if err != nil || len(words) == 0 {
@@ -202,7 +202,7 @@ func promptForKey(prompt io.Writer, name string) (string, error) {
 	defer fmt.Fprintln(prompt)
 	typed := make(chan []byte, 1)
 	go func() {
-		key, _ := term.ReadPassword(stdin) // a failure reads as no key
+		key, _ := term.ReadPassword(stdin) // an error is treated as an empty key
 		typed <- key
 	}()
 	select {

@@ -12,7 +12,7 @@ import (
 	"codex-adapter/internal/settings"
 )
 
-// session is what a command's body works with. Its own output is standard output.
+// session is what a command's body works with. The embedded output writes to standard output.
 type session struct {
 	*install.Installation
 	output
@@ -22,7 +22,7 @@ type session struct {
 	asJSON bool
 }
 
-// command gives cmd its body. Unless it says otherwise, a command takes no arguments.
+// command gives cmd its body. The command takes no arguments unless cmd.Args is set.
 func command(cmd *cobra.Command, body func(session) error) *cobra.Command {
 	if cmd.Args == nil {
 		cmd.Args = takes(0, 0, "no arguments")
@@ -48,7 +48,7 @@ func report(cmd *cobra.Command, body func(session) error) *cobra.Command {
 	return command(cmd, body)
 }
 
-// group is a command with subcommands. On its own it runs the first.
+// group returns a command with subcommands. If the user names none of them, it runs the first.
 func group(name, short string, subs ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: subs[0].RunE}
 	for _, sub := range subs {

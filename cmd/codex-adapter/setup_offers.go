@@ -12,10 +12,10 @@ import (
 )
 
 // sayThreadsAreHidden explains a cost of login-free mode: Codex lists only the threads of its current model provider,
-// and that mode is a provider of its own.
+// and that mode uses a different model provider from the one that a signed-in user has.
 func (s session) sayThreadsAreHidden() {
 	s.say("Without a login, Codex's list of threads hides those that you made while signed in. They are not deleted:")
-	s.say(`  codex resume ID                         opens one; its id ends the name of its file in %s`, s.sessionsFolder())
+	s.say(`  codex resume ID                         opens one; the ids are in the file names under %s`, s.sessionsFolder())
 	s.say(`  codex-adapter setup --login-free=false  lists them again, once you are signed in`)
 }
 
@@ -28,7 +28,7 @@ func (s session) hasThreads() bool {
 	return len(entries) > 0
 }
 
-// acceptsHiddenThreads comes before a switch to login-free mode. On a terminal it asks whether to go on.
+// acceptsHiddenThreads warns the user before a switch to login-free mode. On a terminal it asks whether to go on.
 func (s session) acceptsHiddenThreads() bool {
 	if s.Settings.LoginFree || !s.hasThreads() {
 		return true
@@ -74,19 +74,19 @@ func (s session) takeInProviders(outcome *install.Outcome) error {
 	return nil
 }
 
-// offerFallback lets the user choose the model that takes over when ChatGPT's quota is spent. The default is none,
+// offerFallback lets the user choose the model that takes over when GPT's quota is spent. The default is none,
 // because that model's provider gets whole GPT threads.
 func (s session) offerFallback(models *catalog.Catalog) {
 	routes := slices.DeleteFunc(slices.Clone(models.Routes()), func(r *catalog.Route) bool { return r.Hidden || r.WindowTooSmall() })
 	if s.Settings.LoginFree || len(s.Settings.Native.Fallback) > 0 || len(routes) == 0 {
 		return
 	}
-	const later = `To keep working when ChatGPT's quota is spent, choose a fallback model: codex-adapter models fallback ID`
+	const later = `To keep working when GPT's quota is spent, choose a fallback model: codex-adapter models fallback ID`
 	if !onTerminal() {
 		s.say(later)
 		return
 	}
-	s.say("\nWhen ChatGPT's quota is spent, another model can continue your GPT threads. Its provider then gets the whole thread.")
+	s.say("\nWhen GPT's quota is spent, another model can continue your GPT threads. Its provider then gets the whole thread.")
 	const mostListed = 20
 	listed := routes[:min(len(routes), mostListed)]
 	var rows [][]cell

@@ -57,7 +57,7 @@ func (s session) printStatus(status judgedStatus) {
 	case a != nil:
 		adapter = cell{fmt.Sprintf("running for %s, version %s, pid %d", time.Since(a.Started).Round(time.Second), a.Version, a.PID), green}
 		details = append(healthRows(*status.Health), field("Requests in flight", a.ActiveRequests, ""))
-	case status.Error == control.ErrHung.Error(): // the error does not say to kill it, so a restart of its service will do
+	case status.Error == control.ErrHung.Error(): // the error has no advice to kill the process, so a restart can end it
 		adapter.text += `; run "codex-adapter restart"`
 	case status.Config != "absent": // without our lines, the config.toml row already advises setup
 		adapter.text += `; run "codex-adapter start"`

@@ -61,7 +61,7 @@ func listThreads(s session) error {
 	list := withSubAgents(recent, files.Root)
 	list = list[:min(n, len(list))]
 	for _, thread := range list {
-		if len(thread.Models) == 0 { // the journal has only requests that were kept from GPT
+		if len(thread.Models) == 0 { // every request of this thread was refused, to keep it from OpenAI
 			thread.Models = []string{cmp.Or(known.Privacy(thread.ID, "").Model, "unknown")}
 		}
 		record, _ := known.Record(thread.ID)
@@ -79,7 +79,7 @@ func listThreads(s session) error {
 	return nil
 }
 
-// withSubAgents adds each sub-agent to the user's thread for which it worked. The thread used last stays first.
+// withSubAgents counts each sub-agent's requests with the user's thread that started it. The list stays newest first.
 func withSubAgents(recent []journal.Thread, rootOf func(id string) string) []*listedThread {
 	list, byID := []*listedThread{}, map[string]*listedThread{}
 	for _, thread := range recent {
@@ -145,7 +145,7 @@ func recentThreads(in *install.Installation) ([]journal.Thread, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Codex also makes a thread for each title, approval review and round of memories, which nobody opens again.
+	// Codex also makes a thread for each title, approval review and round of memories, and a user never opens those.
 	return slices.DeleteFunc(history.Threads(journal.Filter{}), func(thread journal.Thread) bool {
 		return slices.Contains([]string{"title", codexwords.SourceReviewer, codexwords.SourceMemories}, thread.Purpose)
 	}), nil

@@ -31,7 +31,7 @@ var fixes = map[turn.Cause]string{
 	turn.CauseWrongAnswer:  "simplify the output schema, or use another model",
 	turn.CauseBadCall:      tryAnother,
 	turn.CauseNoTools:      "Codex needs tools; turn them on in the server, or pick another model with /model",
-	turn.CauseUnknownModel: `pick one that "codex-adapter models" lists, after "codex-adapter refresh-catalog" if it is new`,
+	turn.CauseUnknownModel: `pick a model that "codex-adapter models" lists; if this one is new, run "codex-adapter refresh-catalog" first`,
 	turn.CauseNotSignedIn:  `run "codex login", or pick a routed model with /model`,
 	turn.CauseStaleSecret:  `restart Codex, so that it reads the adapter's address again; if that does not help, run "codex-adapter setup"`,
 	turn.CauseQuota: `wait for the reset, or pick a routed model with /model; ` +

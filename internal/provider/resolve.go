@@ -101,7 +101,7 @@ func parseBase(text string) (*url.URL, error) {
 	base, err := url.Parse(strings.TrimRight(strings.TrimSpace(text), "/"))
 	switch {
 	case text == "":
-		return nil, errors.New(`it is none of the presets that "codex-adapter provider add" lists; give its base URL with --url, such as https://example.com/v1`)
+		return nil, errors.New(`there is no preset of that name, and no URL. "codex-adapter provider add" lists the presets. For any other server, give its base URL with --url, such as https://example.com/v1`)
 	case err != nil || base.Hostname() == "" || base.Scheme != "http" && base.Scheme != "https":
 		return nil, errors.New("its URL is not valid; give a base such as https://example.com/v1")
 	case base.User != nil || strings.ContainsAny(text, "?#"):

@@ -32,7 +32,7 @@ func (m *Model) Assign(assignment string) error {
 	names, fields := storedFields(reflect.TypeFor[Model]())
 	i := slices.Index(names, key)
 	if i < 0 || isMember && (fields[i].Type.Kind() != reflect.Map || member == "") {
-		return fmt.Errorf("that is no setting of a model; use one of: %s", strings.Join(names, ", "))
+		return fmt.Errorf("a model has no setting of that name; use one of: %s", strings.Join(names, ", "))
 	}
 	field := reflect.ValueOf(m).Elem().FieldByIndex(fields[i].Index)
 	switch {

@@ -48,7 +48,7 @@ type Hello struct {
 	Program string `json:"program"`
 	Proof   string `json:"proof"`
 
-	// HomeMatch is given only to a caller that says it is visiting.
+	// HomeMatch is set only if the caller has asked for the comparison that Visit prepares.
 	HomeMatch HomeMatch `json:"standing,omitempty"`
 }
 
@@ -77,7 +77,7 @@ type Status struct {
 	// CatalogError is why the catalog could not be written.
 	CatalogError string `json:"catalog_error,omitempty"`
 
-	// JournalError is why turns are not being recorded.
+	// JournalError is why requests are not being recorded.
 	JournalError string `json:"journal_error,omitempty"`
 
 	// Challenged means that Cloudflare answered the last GPT request with a challenge page.
@@ -86,7 +86,7 @@ type Status struct {
 	// Quota is what OpenAI last said of the ChatGPT plan's allowance, since the adapter started.
 	Quota *journal.Quota `json:"quota,omitempty"`
 
-	// OpenAI has, after Probe, each of OpenAI's hosts that was tried, and why it cannot be reached or else "".
+	// OpenAI is set by Probe. It maps each of OpenAI's hosts that was tried to the error, or to "" if the host answered.
 	OpenAI map[string]string `json:"openai,omitempty"`
 }
 
@@ -98,7 +98,7 @@ type Client struct {
 	// Ours means that a live adapter of this home has opened Port, so a timeout means that our adapter hangs.
 	Ours bool
 
-	// Home, if set, lets Hello tell the adapter of this home from that of a copy, where Ours does not.
+	// Home is optional. When Ours is false, Hello uses it to tell this home's adapter from the adapter of a copied home.
 	Home settings.Home
 }
 
@@ -113,7 +113,7 @@ func (c Client) Hello(ctx context.Context) error {
 	if err := c.greet(ctx, rand.Text(), false); err != nil || c.Ours || c.Home == "" {
 		return err
 	}
-	answer, _ := Visit(c.Home, func(challenge string) error { return c.greet(ctx, challenge, true) }) // on a read-only disk the token has to do
+	answer, _ := Visit(c.Home, func(challenge string) error { return c.greet(ctx, challenge, true) }) // on a read-only disk, only the token is checked
 	return answer
 }
 
@@ -155,7 +155,7 @@ func (c Client) Reload(ctx context.Context) (Status, error) {
 	return c.command(ctx, http.MethodPost, ReloadPath)
 }
 
-// Stop makes the adapter close its port, finish the turns in flight and exit. It does not wait for that.
+// Stop makes the adapter close its port, finish the requests in flight and exit. It does not wait for that.
 func (c Client) Stop(ctx context.Context) (Status, error) {
 	return c.command(ctx, http.MethodPost, StopPath)
 }
@@ -165,7 +165,7 @@ func (c Client) command(ctx context.Context, method, path string) (status Status
 	if err := c.Hello(ctx); err != nil {
 		return status, err
 	}
-	if path == StatusPath || path == StopPath { // the rest wait for other servers
+	if path == StatusPath || path == StopPath { // the other commands take as long as a remote server does
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, helloTimeout)
 		defer cancel()

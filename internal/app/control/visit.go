@@ -12,7 +12,8 @@ import (
 )
 
 // HomeMatch says whether an adapter has the same home as its caller. A copy of a home has the same token, and one folder can
-// have two paths, so neither tells. The caller leaves a file in its home, and the adapter looks for that in its own.
+// have two paths, so comparing tokens or paths cannot settle it. Instead, the caller leaves a file in its home, and the
+// adapter looks for that file in its own.
 type HomeMatch string
 
 // The answers.
@@ -22,13 +23,13 @@ const (
 	HomeGone  HomeMatch = "gone" // the adapter's home is no longer where it was, so it has moved to the caller's place
 )
 
-// visitFile hashes the challenge, which anyone may send, so that it cannot name another file.
+// visitFile names the file for a challenge. Anyone can send a challenge, so it is hashed and cannot be used as a path.
 func visitFile(home settings.Home, challenge string) string {
 	sum := sha256.Sum256([]byte(challenge))
 	return home.File(fmt.Sprintf("visit-%x", sum[:8]))
 }
 
-// Visit leaves the file of a new challenge in home while ask runs.
+// Visit makes a challenge, and leaves its file in home while ask sends it to the adapter.
 func Visit[T any](home settings.Home, ask func(challenge string) T) (answer T, err error) {
 	challenge := rand.Text()
 	if err := os.WriteFile(visitFile(home, challenge), nil, 0o600); err != nil {
@@ -38,7 +39,7 @@ func Visit[T any](home settings.Home, ask func(challenge string) T) (answer T, e
 	return ask(challenge), nil
 }
 
-// Look says whether home is that of the caller who sent the challenge.
+// Look is the adapter's side of Visit. It says whether home holds the file of the caller's challenge.
 func Look(home settings.Home, challenge string) HomeMatch {
 	if _, err := os.Stat(visitFile(home, challenge)); err == nil {
 		return SameHome

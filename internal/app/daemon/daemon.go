@@ -26,10 +26,10 @@ import (
 	"codex-adapter/proxy"
 )
 
-// drainTimeout is how long turns in flight get to finish when the adapter stops.
+// drainTimeout is how long requests in flight get to finish when the adapter stops.
 const drainTimeout = 60 * time.Second
 
-// collectAt keeps garbage from doubling the memory that a flood of requests takes. It is a goal, not a cap.
+// collectAt is Go's soft memory limit. Without it, garbage would double the memory that a flood of requests takes.
 const collectAt = 768 << 20
 
 // Options say what to serve.
@@ -66,7 +66,7 @@ type daemon struct {
 	reloading sync.Mutex
 }
 
-// Run serves until ctx ends or the adapter is told to stop, and then lets the turns in flight finish.
+// Run serves until ctx ends or the adapter is told to stop, and then lets the requests in flight finish.
 func Run(ctx context.Context, o Options) error {
 	o.Shared = cmp.Or(o.Shared, o.Home)
 	d := &daemon{Options: o, started: time.Now()}
@@ -110,7 +110,8 @@ func Run(ctx context.Context, o Options) error {
 	return serveErr
 }
 
-// drainLimit leaves time before a kill to tell Codex that its turns have ended, and to write the journal.
+// drainLimit is how long a stopping adapter waits for its requests. It ends before the service's manager kills the process,
+// which leaves time to tell Codex that the requests have ended and to write the journal.
 func (o Options) drainLimit() time.Duration {
 	if o.KilledAfter == 0 {
 		return drainTimeout
@@ -118,7 +119,7 @@ func (o Options) drainLimit() time.Duration {
 	return min(drainTimeout, o.KilledAfter-5*time.Second)
 }
 
-// keepRunning does background work, and begins it again after a panic. Dying of one would take GPT down too.
+// keepRunning does background work, and restarts it after a panic. A crash would cut Codex off from GPT too.
 func (d *daemon) keepRunning(ctx context.Context, work func(context.Context)) {
 	attempt := func() {
 		defer func() {

@@ -49,7 +49,7 @@ func WriteOpener(path, link string) error {
 	return safefile.Write(path, fmt.Appendf(nil, `<!doctype html><meta http-equiv="refresh" content="0;url=%s">`, html.EscapeString(link)), 0o600)
 }
 
-// pageToken unlocks only the page's data, because a link ends up in histories.
+// pageToken derives a token that only reads the page's data, because the link ends up in shell and browser histories.
 // It must not be an HMAC keyed by the token, because control.Greet computes that for any text and any client.
 func pageToken(token string) string {
 	sum := sha256.Sum256([]byte("dashboard " + token))

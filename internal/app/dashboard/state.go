@@ -22,8 +22,8 @@ const (
 	listedThreads   = 50
 )
 
-// state is all that the page draws. Figures and times are spelt here, by the code that spells them for the
-// commands, so the page agrees with those whatever the browser's time zone.
+// state is all that the page draws. Figures and times are formatted here, by the code that formats them for the
+// commands, so the page agrees with the commands whatever the browser's time zone.
 type state struct {
 	Now     string        `json:"now"`
 	Zone    string        `json:"zone"`
@@ -172,7 +172,7 @@ type index struct {
 	release *time.Timer
 }
 
-// open returns the history, up to date unless there is an error, for the caller's sole use until close.
+// open updates the history and returns it, even if the update fails. The caller holds the lock on it until close.
 func (i *index) open(dir string) (*journal.History, error) {
 	i.mu.Lock()
 	if i.history == nil {

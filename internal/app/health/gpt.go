@@ -12,8 +12,8 @@ import (
 	"codex-adapter/internal/turn"
 )
 
-const desktopLocks = `Codex Desktop may lock routed models too while the quota is spent: use "codex -m ID" in a terminal, ` +
-	`or run "codex-adapter setup --login-free", and "codex-adapter setup --login-free=false" after the reset`
+const desktopLocks = `Codex Desktop may lock routed models too while the quota is spent. If it does, use "codex -m ID" in a terminal, ` +
+	`or run "codex-adapter setup --login-free". After the reset, "codex-adapter setup --login-free=false" brings GPT back`
 
 const notInUse = "hidden, since Codex is set up to need no login"
 
@@ -87,7 +87,7 @@ func works(route *catalog.Route, routed []Provider) bool {
 func goOnWith(ids []string) string {
 	const named = 5
 	if len(ids) == 0 {
-		return `no other model works now; "codex-adapter provider add" adds some. ` + desktopLocks
+		return `no other model works now; add one with "codex-adapter provider add". ` + desktopLocks
 	}
 	list := strings.Join(ids[:min(len(ids), named)], ", ")
 	if len(ids) > named {

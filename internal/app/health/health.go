@@ -28,7 +28,7 @@ type Evidence struct {
 // Report is the judgement. Its text may hold a secret, so redact it.
 type Report struct {
 	Healthy   bool       `json:"healthy"`
-	Problems  []string   `json:"problems"`  // those that are no provider's, each with its fix
+	Problems  []string   `json:"problems"`  // the problems that do not concern a provider, each with its fix
 	Providers []Provider `json:"providers"` // the failing ones first; GPT is among them
 }
 
@@ -40,7 +40,7 @@ func (r Report) Verdict() string {
 	return "Needs attention"
 }
 
-// ConfigState names how config.toml stands to the adapter: current, outdated, direct, absent or invalid.
+// ConfigState says whether config.toml points at the adapter. It returns current, outdated, direct, absent or invalid.
 func ConfigState(config configtoml.State, unread error) string {
 	switch {
 	case unread != nil:
@@ -64,7 +64,7 @@ var ConfigWords = map[string]string{
 	"invalid":  "cannot be read",
 }
 
-// Judge weighs the evidence.
+// Judge works out the health of the adapter and of each provider.
 func Judge(e Evidence) Report {
 	if e.Now.IsZero() {
 		e.Now = time.Now()
@@ -72,7 +72,7 @@ func Judge(e Evidence) Report {
 	if e.History == nil {
 		read := journal.ReadRecent
 		for _, p := range e.Settings.Providers {
-			if p.DailyBudget > 0 { // a busy day has more requests than the end of the journal
+			if p.DailyBudget > 0 { // budgets need the whole day, and the journal's end may hold only part of it
 				read = journal.Read
 			}
 		}

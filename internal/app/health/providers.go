@@ -20,8 +20,8 @@ type Provider struct {
 	State   string `json:"state"`
 	Fix     string `json:"fix,omitempty"`
 
-	// Doubtful means that a fallback stands in for it, or that its last request failed, but long ago or before a change
-	// that may have helped.
+	// Doubtful means that the provider may not work. Either a fallback answers in its place, or its last request failed long
+	// ago or before a change that may have helped.
 	Doubtful bool   `json:"doubtful,omitempty"`
 	Request  string `json:"turn,omitempty"` // the id of the failed request
 
@@ -64,7 +64,7 @@ func (e *Evidence) providers() []Provider {
 	return append(failing, others...)
 }
 
-// routed judges a provider by its list of models and by its requests. Where they disagree, the later one is right.
+// routed judges a provider by its list of models and by its requests. If the two disagree, the more recent one decides.
 func (e *Evidence) routed(listed provider.Health, results journal.ProviderResults) Provider {
 	p := Provider{Name: listed.Name, Title: listed.Name, State: display.Many(listed.Models, "model")}
 	requestIsLater := results.Ended.After(listed.Checked)

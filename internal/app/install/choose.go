@@ -25,7 +25,8 @@ func FindCodex(named, stored string) (string, error) {
 	return path, nil
 }
 
-// FollowLogin makes s login-free while home has no OpenAI login, unless the user chose that mode for good.
+// FollowLogin turns login-free mode on if home has no OpenAI login, and off if it has one. It changes nothing if the user
+// chose that mode with --login-free.
 func FollowLogin(ctx context.Context, home settings.Home, s *settings.Settings) {
 	if s.LoginFree && !s.AwaitsLogin {
 		return

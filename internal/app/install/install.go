@@ -45,7 +45,7 @@ func Open(home settings.Home) *Installation {
 	return in
 }
 
-// Reread catches up with a change to the settings.
+// Reread reads the settings again after a change.
 func (in *Installation) Reread() {
 	if in.Settings, in.Broken = settings.LoadWith(in.Home, in.flags); in.Broken != nil {
 		in.Settings = settings.Salvage(in.Home)
@@ -67,7 +67,7 @@ func (in *Installation) Absent() bool {
 // commandLock is what a command holds while it changes the home.
 const commandLock = "command"
 
-// lock keeps other commands out, and catches up with what they did.
+// lock keeps other commands from changing the home, and reads the settings again in case one just did.
 func (in *Installation) lock() (unlock func(), err error) {
 	if unlock, err = safefile.Lock(in.Home.File(commandLock)); err == nil {
 		in.Reread()
@@ -75,7 +75,7 @@ func (in *Installation) lock() (unlock func(), err error) {
 	return unlock, err
 }
 
-// lockIfAble is lock for the commands that take the adapter out of Codex's way, which nothing may hold up.
+// lockIfAble is like lock, but goes on if the lock cannot be taken. Stopping and uninstalling must always work.
 func (in *Installation) lockIfAble() (unlock func()) {
 	defer in.Reread()
 	return safefile.LockIfAble(in.Home.File(commandLock))
@@ -87,8 +87,8 @@ func (in *Installation) addSecrets(file *settings.Settings) error {
 	return nil
 }
 
-// routed reports whether a model id works only through the adapter. A routed default that stayed in config.toml would
-// take new threads to OpenAI, so Codex's own list counts too, in case the remembered ids are wrong.
+// routed returns a test of whether a model id works only through the adapter. A routed default left in config.toml would
+// send new threads to OpenAI. So the test also reads the catalog, in case the remembered ids are wrong.
 func (in *Installation) routed() func(id string) bool {
 	known := catalog.Open(in.Home, in.Settings, nil)
 	picker, _ := os.ReadFile(in.Home.Catalog())

@@ -10,8 +10,9 @@ import (
 	"codex-adapter/internal/settings"
 )
 
-// adoptEnvironment stores what this shell's variables say, and returns the names of those that put a key or a password
-// on disk. Without a service the adapter has a shell of its own, so a key is then stored only in place of an older one.
+// adoptEnvironment copies this shell's variables into the settings, and returns the names of those that hold a key or a
+// password. Without a service, the adapter gets its keys from the shell that starts it. A key is then stored only to replace
+// one that was stored before.
 func adoptEnvironment(file *settings.Settings, flags settings.Flags, forService bool) (copied []string, err error) {
 	stored, search := maps.Clone(file.Env), file.Search
 	if err := file.AdoptEnvironment(flags); err != nil {

@@ -22,11 +22,12 @@ type Started struct {
 	// Server has the port open and is the caller's to run, when there is no service.
 	Server *Server
 
-	// Config is what came back after a direct stop.
+	// Config says what was restored in config.toml after "stop --direct".
 	Config configtoml.Result
 }
 
-// Start makes the adapter serve, and puts back what a direct stop lifted. With restart it replaces a running one.
+// Start makes the adapter serve, and restores the lines that "stop --direct" removed. With restart, it replaces an adapter
+// that is running.
 func (in *Installation) Start(ctx context.Context, restart bool) (started Started, err error) {
 	unlock, err := in.lock()
 	if err != nil {
@@ -111,7 +112,7 @@ func (in *Installation) Stop(ctx context.Context, direct bool) (stopped Stopped,
 func (in *Installation) Uninstall(ctx context.Context, purge bool) (stopped Stopped, err error) {
 	hadHome := exists(string(in.Home))
 	stopped.NothingStored = !exists(in.Home.Dir())
-	purge = purge || stopped.NothingStored // taking the lock makes the folder again, and that must not stay
+	purge = purge || stopped.NothingStored // taking the lock creates the adapter's folder again, so remove it afterwards
 	unlock := in.lockIfAble()
 	defer func() {
 		unlock()
@@ -123,7 +124,7 @@ func (in *Installation) Uninstall(ctx context.Context, purge bool) (stopped Stop
 			}
 		}
 	}()
-	formerErr := in.retireFormerService(ctx) // first, since our lines may be all that names its home
+	formerErr := in.retireFormerService(ctx) // do this first, since our lines may be the only record of the former home
 	if stopped.Config, err = configtoml.Remove(in.Home, in.routed()); err != nil {
 		return stopped, err
 	}
@@ -155,7 +156,7 @@ func (in *Installation) Uninstall(ctx context.Context, purge bool) (stopped Stop
 
 // removeService leaves no adapter listening, and none that would start at login.
 func (in *Installation) removeService(ctx context.Context) error {
-	if err := in.halt(ctx); err != nil { // its files stay, or the next try would find nothing to remove
+	if err := in.halt(ctx); err != nil { // keep the service's files, so that the next try still finds the service
 		return err
 	}
 	err := in.Service.Forget(ctx)
@@ -163,7 +164,8 @@ func (in *Installation) removeService(ctx context.Context) error {
 	return err
 }
 
-// endRequests kills an adapter that drains. It would write its journal again, and on Windows keep its program in use.
+// endRequests kills an adapter that is still finishing its requests. After a purge, that adapter would create its journal
+// again, and on Windows it would keep its program from being deleted.
 func (in *Installation) endRequests(ctx context.Context) {
 	if processes(in.Home, alive) != nil {
 		in.Say("Ending the requests in flight.")
@@ -183,6 +185,6 @@ func (in *Installation) purge() error {
 		}
 	}
 	_ = os.Remove(in.Home.LastHop())
-	_ = os.Remove(filepath.Dir(in.Home.LastHop())) // it goes only if the npm adapter has nothing in it
+	_ = os.Remove(filepath.Dir(in.Home.LastHop())) // this fails, as it should, if the npm adapter has files there
 	return err
 }

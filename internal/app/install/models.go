@@ -125,5 +125,5 @@ func (v ModelView) Recommended() (string, error) {
 	if route := v.Catalog.DefaultRoute(true); route != nil {
 		return route.ID, nil
 	}
-	return "", errors.New(`role-model offers no alias; start the runtime, then run "codex-adapter provider add role-model"`)
+	return "", errors.New(`role-model offers no alias; start role-model, then run "codex-adapter provider add role-model"`)
 }

@@ -28,7 +28,7 @@ type CodexProxy struct {
 	Exempt            []string // NO_PROXY
 }
 
-// ReadCodexProxy follows Codex's rules, not Go's: the .env file in its home beats the shell.
+// ReadCodexProxy follows Codex's rules, not Go's: the .env file in Codex's home overrides the shell.
 func ReadCodexProxy(home settings.Home) (p CodexProxy) {
 	stored := home.NetworkVariables(os.Getenv)
 	variable := func(name string) string {
@@ -91,7 +91,7 @@ func ExemptingVariables(home settings.Home) ([]string, error) {
 
 // removeProxyExemption takes our line out, and the file with it if that was all.
 func removeProxyExemption(home settings.Home) error {
-	old, _ := safefile.Read(home.DotEnv()) // what cannot be read has no effect on Codex either
+	old, _ := safefile.Read(home.DotEnv()) // if we cannot read the file, neither can Codex
 	text := exemptLines.ReplaceAll(old, nil)
 	if len(text) == len(old) {
 		return nil

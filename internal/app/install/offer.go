@@ -66,7 +66,7 @@ func (in *Installation) findServed(inventory Inventory, id string) (ServedModel,
 	case len(matches) == 1:
 		return matches[0], nil
 	case inventory.listings[prefix].Partial && name != id && provider.UsableName(name):
-		return ServedModel{ID: id, Provider: prefix, Name: name}, nil // nobody can tell whether it exists
+		return ServedModel{ID: id, Provider: prefix, Name: name}, nil // the provider has no list of its own, so the id cannot be checked
 	}
 	message := fmt.Sprintf("no provider serves %.200q", id)
 	if advice := catalog.SetUpAdvice(in.Settings, id); advice != "" && len(matches) == 0 {
@@ -103,7 +103,8 @@ func offering(config settings.Provider, name string, offersAll bool) settings.Pr
 	return config
 }
 
-// withdrawing returns config without one model. The last of Models stays there, since an empty list would offer all.
+// withdrawing returns config with one model taken off offer. An empty Models would offer every model, so the last entry
+// stays in that list and is excluded instead.
 func withdrawing(config settings.Provider, name string) settings.Provider {
 	config.Include = without(config.Include, name)
 	if rest := without(config.Models, name); len(rest) > 0 {
@@ -168,7 +169,8 @@ func (in *Installation) SetModel(ctx context.Context, id string, assignments []s
 	return id, err
 }
 
-// checkPrices refuses half a price for a model that has none to complete it, since it would have no effect.
+// checkPrices refuses an input price without an output price, or the reverse, if no other price of the model is known. Such
+// a setting would have no effect.
 func checkPrices(before, m settings.Model, current *provider.Price) error {
 	prices := func(m settings.Model) []*float64 {
 		return []*float64{m.InputPrice, m.OutputPrice, m.CacheReadPrice, m.CacheWritePrice}
@@ -180,7 +182,8 @@ func checkPrices(before, m settings.Model, current *provider.Price) error {
 	return nil
 }
 
-// checkReferences looks for the models that own's new settings, m, name, and that its earlier ones did not.
+// checkReferences checks the other models that m names, such as its fallbacks. m is the new settings of the model own. It
+// skips the models that the earlier settings already named.
 func checkReferences(own *catalog.Route, before, m settings.Model, find routeFinder) error {
 	for _, id := range m.Fallback {
 		switch route, err := find(id); {
@@ -206,7 +209,8 @@ func checkReferences(own *catalog.Route, before, m settings.Model, find routeFin
 	return nil
 }
 
-// SetGPTFallback names the routed models that continue a GPT thread when ChatGPT's quota is spent. An empty list removes the fallback.
+// SetGPTFallback names the routed models that continue a GPT thread when GPT's quota is spent. An empty list removes the
+// fallback.
 func (in *Installation) SetGPTFallback(ctx context.Context, ids []string) error {
 	return in.editModels(ctx, func(file *settings.Settings, find routeFinder) error {
 		file.Native.Fallback = nil
@@ -240,7 +244,7 @@ func (in *Installation) editModels(ctx context.Context, change func(*settings.Se
 		}
 		return nil, cmp.Or(err, fmt.Errorf(`%.200s is %w; "codex-adapter models" lists those`, id, errIsGPT))
 	}
-	// A first run, on settings that are thrown away, does any asking before the file is locked.
+	// Run the change once on a copy of the settings, so that any requests to providers are made before the file is locked.
 	scratch, err := settings.Load(in.Home)
 	if err != nil {
 		return err

@@ -23,7 +23,7 @@ var ErrCopy = errors.New(`this Codex home is a copy of another and still has its
 
 func (in *Installation) rememberOrigin() {
 	if path, err := filepath.EvalSymlinks(string(in.Home)); err == nil {
-		_ = safefile.Update(in.Home.File(originFile), []byte(path), 0o600) // without it, config.toml and the adapter tell
+		_ = safefile.Update(in.Home.File(originFile), []byte(path), 0o600) // without this file, config.toml and the running adapter still reveal a copy
 	}
 }
 
@@ -50,7 +50,7 @@ func (in *Installation) CopyOfOrigin() bool {
 }
 
 // isTwinServing reports whether the adapter on the port serves another home that has this one's secrets. That finds a
-// copy whose origin is out of sight, as the host's home is from a container.
+// copy whose original cannot be seen from here, such as a host's home that was copied into a container.
 func (in *Installation) isTwinServing(ctx context.Context) bool {
 	return errors.Is(in.Client().Hello(ctx), control.ErrTwin)
 }

@@ -16,8 +16,9 @@ import (
 	"codex-adapter/internal/settings"
 )
 
-// Each adapter holds a lock on a file that is named after its pid, for each stage of its life that it is in. So a
-// command can signal an adapter that hangs, or whose token is lost. A pid that has passed to another program has no lock.
+// For each stage that an adapter is in, it holds a lock on a file that is named after its pid. That lets a command signal an
+// adapter that hangs, or whose token is lost. If another program has reused the pid, the file is not locked, so that program
+// is never signalled.
 const processesDir = "processes"
 
 // stage is a part of an adapter's life.
@@ -61,7 +62,7 @@ func processes(home settings.Home, s stage) (pids []int) {
 		if !ours || err != nil || pid == os.Getpid() {
 			continue
 		}
-		// A shared lock, so that two commands which look at once do not take each other for an adapter.
+		// Take a shared lock, so that two commands that look at the same time do not mistake each other for an adapter.
 		lock := flock.New(filepath.Join(home.File(processesDir), entry.Name()), flock.SetFlag(os.O_RDONLY))
 		if free, err := lock.TryRLock(); err == nil && !free {
 			pids = append(pids, pid)

@@ -59,7 +59,7 @@ func (in *Installation) Client() control.Client {
 
 func (in *Installation) clientAt(port int) control.Client {
 	if !in.running() && in.CopyOfOrigin() {
-		return control.Client{Port: port} // the token would command the other home's adapter
+		return control.Client{Port: port} // this is a copied home, so its token would control the original's adapter
 	}
 	return control.Client{Port: port, Token: in.Settings.Token, Home: in.Home}
 }
@@ -112,7 +112,7 @@ func (in *Installation) checkPort(ctx context.Context, port int) error {
 	return fmt.Errorf("port %d cannot be opened; %s", port, elsewhere)
 }
 
-// probe asks a running adapter how it is, and notes whether its end is worth waiting for.
+// probe asks a running adapter how it is, and notes whether it is too busy to exit soon.
 func (in *Installation) probe(ctx context.Context) (status control.Status, hung bool) {
 	in.Service.Busy = false
 	if !in.running() {
@@ -131,7 +131,8 @@ func (in *Installation) halt(ctx context.Context) error {
 
 func (in *Installation) haltProbed(ctx context.Context, status control.Status, hung bool) error {
 	err := in.Service.Stop(ctx)
-	// Until systemd has closed its socket, a call would wait there as if the adapter hung.
+	// While systemd is still closing its socket, do not send the adapter a request. It would wait in that socket, and the
+	// adapter would seem to hang.
 	if closing := err == nil && !hung && in.Service.HoldsPort(ctx); !closing {
 		err = errors.Join(err, in.closePort(ctx, hung))
 	}
@@ -141,7 +142,8 @@ func (in *Installation) haltProbed(ctx context.Context, status control.Status, h
 	return err
 }
 
-// closePort makes the adapter that listens begin its drain: by a request, else by a signal. One that still listens is killed.
+// closePort tells the adapter to close its port and finish its requests. It tries a control request, and then a signal. If
+// the adapter still listens after that, closePort kills it.
 func (in *Installation) closePort(ctx context.Context, hung bool) (err error) {
 	client := in.Client()
 	if !hung {
@@ -195,7 +197,8 @@ func (in *Installation) launch(ctx context.Context) error {
 	return nil
 }
 
-// holdSignals keeps a first Ctrl-C, or a closed terminal, from ending the command between the old adapter and the new.
+// holdSignals keeps a first Ctrl-C, or a closed terminal, from ending the command after the old adapter has stopped and
+// before the new one has started.
 func (in *Installation) holdSignals() (release func()) {
 	signals, done := make(chan os.Signal, 1), make(chan struct{})
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

@@ -29,7 +29,7 @@ type ProviderChange struct {
 }
 
 // AddProvider stores a provider, or updates the one of that name, if it passes the connection check.
-// It returns words for the secrets that it wrote to the disk.
+// It returns a description of each secret that it wrote to disk, such as "the key".
 func (in *Installation) AddProvider(ctx context.Context, name string, given ProviderChange) (copied []string, err error) {
 	s := in.Settings
 	transport, err := outbound.NewTransport(s.Getenv)
@@ -137,7 +137,8 @@ func (in *Installation) updated(ctx context.Context, transport http.RoundTripper
 	return config, !exists
 }
 
-// connect puts config into s and checks it. A new server gets the preset that fits it. One that already works keeps its ways.
+// connect puts config into s and checks it. A new server gets the preset that fits it, and a known server keeps its preset
+// and dialect.
 func connect(ctx context.Context, transport http.RoundTripper, s settings.Settings, name string, config *settings.Provider, isNew bool) (provider.Provider, error) {
 	s.Providers[name] = *config
 	p, err := provider.Resolve(name, s)

@@ -27,7 +27,7 @@ import (
 type Server struct {
 	in       *Installation
 	listener net.Listener
-	leave    func()      // takes back all that says this process is alive
+	leave    func()      // releases the locks that mark this process as alive
 	closed   atomic.Bool // the port is closed
 	current  atomic.Pointer[settings.Settings]
 }
@@ -37,11 +37,11 @@ type Server struct {
 func (in *Installation) Serve(ctx context.Context, port int, standIn bool) error {
 	in.Settings.Port, in.Service.Port = port, port
 	for variable := range in.Settings.Env {
-		_ = os.Unsetenv(variable) // a value inherited from a shell would hide every later key that is stored
+		_ = os.Unsetenv(variable) // an inherited value would override any key that is stored later
 	}
 	file := openLog(in.Home)
 	server, err := in.listen(ctx)
-	if errors.Is(err, syscall.EADDRINUSE) && in.Service.Managed() { // the manager would only start this again and again
+	if errors.Is(err, syscall.EADDRINUSE) && in.Service.Managed() { // if we exited, the manager would restart us in a loop
 		newLogger(in.Settings.Redact, file).Warn("waiting for the port", zap.Error(err))
 		for errors.Is(err, syscall.EADDRINUSE) && ctx.Err() == nil && !in.homeGone() {
 			time.Sleep(250 * time.Millisecond)
@@ -65,11 +65,11 @@ func (in *Installation) Serve(ctx context.Context, port int, standIn bool) error
 	return server.serve(ctx, newLogger(server.redact, file), file) // nobody reads a service's standard error
 }
 
-// homeGone reports whether the home was deleted or moved. The folder itself tells nothing, since the adapter's own
-// writes make it again. While config.toml names the adapter, Codex needs it, whatever else is missing.
+// homeGone reports whether the home was deleted or moved. The folder may exist anyway, since the adapter's own
+// writes create it again. The home does not count as gone while config.toml names the adapter, because Codex needs it.
 func (in *Installation) homeGone() bool {
 	paths := []string{in.Home.Settings()}
-	if runtime.GOOS != "windows" { // there a program that is running outlasts the deletion of its folder
+	if runtime.GOOS != "windows" { // on Windows, a running program is left behind when its folder is deleted
 		paths = append(paths, service.Binary(in.Home))
 	}
 	for _, path := range paths {

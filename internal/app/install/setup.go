@@ -42,7 +42,7 @@ type Outcome struct {
 	Separated   bool     // the home was a copy, and now has a port and secrets of its own
 	CopiedKeys  []string // the variables whose keys were written to disk
 	ChosenModel string   // the default that a user without a login was given
-	FormerModel string   // the GPT default that gave way to ChosenModel
+	FormerModel string   // the GPT default that ChosenModel replaced
 	Exempted    bool     // Codex's .env now keeps its calls to the adapter away from a proxy
 	GPTIsBack   bool     // there is a login now
 
@@ -50,8 +50,8 @@ type Outcome struct {
 	Unreached []provider.Health // the providers that answer this command, but not the adapter
 }
 
-// unfinishedFile exists from a setup's first change to its success. Without it, the next setup would take what
-// a killed one had stored, such as a new program, for what the running adapter was started with.
+// unfinishedFile exists from a setup's first change to its success. If a setup is killed, the file tells the next one to
+// restart the adapter. Otherwise it would assume that the adapter already runs the program and settings on disk.
 const unfinishedFile = "setup-unfinished"
 
 // setup is one run of the command, with what it needs to go back.
@@ -71,7 +71,7 @@ type setup struct {
 
 // Setup makes Codex work through the adapter. If it fails, config.toml is untouched and what served before serves on.
 func (in *Installation) Setup(ctx context.Context, options Options) (Outcome, error) {
-	in.flags = settings.Flags{Endpoint: options.Endpoint} // lock reads the settings again, with these
+	in.flags = settings.Flags{Endpoint: options.Endpoint} // lock reads the settings again, and applies these flags
 	unlock, err := in.lock()
 	if err != nil {
 		return Outcome{}, err
@@ -127,7 +127,7 @@ func (s *setup) check(ctx context.Context) (err error) {
 	if wanted.Codex, err = FindCodex(s.options.Codex, wanted.Codex); err != nil {
 		return err
 	}
-	if s.options.Codex != "" { // it is stored, so a wrong program would fail long after this command
+	if s.options.Codex != "" { // the path is stored, so check it now rather than fail at some later time
 		if _, err := codex.Version(ctx, wanted.Codex); err != nil {
 			return err
 		}
@@ -135,7 +135,7 @@ func (s *setup) check(ctx context.Context) (err error) {
 	s.outcome.Separated = s.CopyOfOrigin() || !s.wasRunning && !canListen(wanted.Port) && s.isTwinServing(ctx)
 	if s.outcome.Separated {
 		wanted.Port = nextFreePort(wanted.Port)
-		s.before.Service.Kind = "" // the service that its files name is the other home's
+		s.before.Service.Kind = "" // the copied files name the original home's service, which must be left alone
 	}
 	wanted.Port = cmp.Or(s.options.Port, wanted.Port)
 	if s.options.LoginFree != nil {
@@ -243,7 +243,7 @@ func (s *setup) storeSettings(ctx context.Context) error {
 		return err
 	}
 	s.Settings, err = settings.LoadWith(s.Home, s.flags)
-	s.Settings.Port = wanted.Port // the flag beats the variable
+	s.Settings.Port = wanted.Port // the flag overrides the variable
 	return err
 }
 

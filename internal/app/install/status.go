@@ -9,7 +9,8 @@ import (
 	"codex-adapter/internal/app/service"
 )
 
-// Status says whether the adapter runs and Codex uses it. Adapter is its own view, and Error is why there is none.
+// Status says whether the adapter runs and Codex uses it. Adapter is what the adapter itself reports. If it did not answer,
+// Error says why.
 type Status struct {
 	Running  bool            `json:"running"`
 	Error    string          `json:"error,omitempty"`
@@ -33,7 +34,7 @@ func (in *Installation) Status(ctx context.Context) Status {
 	} else {
 		status.Error = err.Error()
 	}
-	if errors.Is(err, control.ErrHung) && !in.CanEnd(ctx) { // else starting it is enough
+	if errors.Is(err, control.ErrHung) && !in.CanEnd(ctx) { // if a command can end it, a restart is enough
 		status.Error += "; " + in.EndByForce()
 	}
 	if unread != nil {

@@ -20,7 +20,7 @@ type Tracked struct{ Path, Repository string }
 type repository struct{ gitDir, workTree string }
 
 // barePlaces are where people keep a repository whose work tree is their whole home, and where yadm and vcsh do.
-// Other folders are left alone, since macOS asks the user about a look into Documents or Desktop.
+// Other folders are left alone, since macOS prompts the user when a program reads Documents or Desktop.
 var barePlaces = []string{".*", "*dot*", "*.git", ".config/*", ".local/share/yadm/repo.git", ".config/vcsh/repo.d/*.git"}
 
 // TrackedFiles returns those of config.toml and settings.toml that git tracks, themselves or through a link.
@@ -79,7 +79,7 @@ func (r repository) commits(ctx context.Context, path string) bool {
 
 // git returns what a command prints, which is nothing if it fails or there is no git.
 func (r repository) git(ctx context.Context, args ...string) string {
-	// A repository's monitor is a program, which a mere look should not start.
+	// A repository's config can name a program as its file monitor. Turn that off, so that this check runs no such program.
 	where := []string{"-c", "core.fsmonitor=", "--literal-pathspecs", "--git-dir", r.gitDir, "--work-tree", r.workTree}
 	cmd := exec.CommandContext(ctx, "git", append(where, args...)...)
 	cmd.Dir = r.workTree

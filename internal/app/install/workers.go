@@ -33,7 +33,7 @@ func (in *Installation) SetWorkers(ctx context.Context, models *catalog.Catalog,
 		return nil, configtoml.Result{}, err
 	}
 	defer unlock()
-	// The receipt is written first, so that it can undo the setting whenever this command is cut short.
+	// Write the receipt first, so that the setting can be undone even if this command is killed half way.
 	workers := configtoml.Workers{Model: route.ID, Effort: route.Target.Effort, SetsV1: in.Settings.Native.MultiAgent != PlainTasks}
 	result, err := configtoml.SetWorkers(in.Home, workers, in.routed())
 	if err == nil && workers.SetsV1 {

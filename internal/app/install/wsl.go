@@ -12,7 +12,7 @@ import (
 	"codex-adapter/internal/settings"
 )
 
-// WSL says how the adapter stands with a Desktop app that runs its Codex inside WSL. That Codex uses the home on
+// WSL says whether a Desktop app that runs its Codex inside WSL can reach the adapter. That Codex uses the home on
 // Windows, but by default has a loopback of its own. The zero value means that there is no such app.
 type WSL struct {
 	State string

@@ -28,7 +28,7 @@ const tailVariable = "OPENAI_PROJECT"
 // wire returns the command that runs Codex. Our arguments go first: Codex applies them to every subcommand, and lets
 // the user's own flags win.
 func wire(o Options, s settings.Settings, private settings.Home, models *catalog.Catalog) (invocation codex.Invocation, cleanUp func(), err error) {
-	// The catalog is always a flag, because a project's own config would beat a profile's.
+	// The catalog is always a flag, because a project's own config would override a profile.
 	catalogLine := line("model_catalog_json", private.Catalog())
 	args := []string{"-c", catalogLine}
 	if !slices.Contains(o.Args, "--no-daemon") { // Codex's shared daemon would keep its own address and picker
@@ -86,7 +86,7 @@ func addressLines(s settings.Settings) []string {
 // hooks inherit it.
 func splitSecret(s settings.Settings) (lines []string, variable string) {
 	half := len(s.Secret) / 2
-	own, _, _ := strings.Cut(os.Getenv(tailVariable), proxy.TailMark) // a hook of another run may have started this one
+	own, _, _ := strings.Cut(os.Getenv(tailVariable), proxy.TailMark) // drop the half secret of an outer run, whose hook may have started this one
 	tail := s.Secret[half:]
 	s.Secret = s.Secret[:half]
 	lines = append(addressLines(s),
@@ -96,7 +96,7 @@ func splitSecret(s settings.Settings) (lines []string, variable string) {
 }
 
 // overridesFirst moves the user's -c flags ahead of any subcommand. After one, they make Codex 0.163 forget ours, and
-// so go round the adapter.
+// so bypass the adapter.
 func overridesFirst(args []string) []string {
 	if slices.Contains(commandTakers, subcommand(args)) {
 		return args

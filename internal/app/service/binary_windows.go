@@ -13,7 +13,7 @@ import (
 )
 
 // Windows lets a program that is running be renamed, but neither replaced nor deleted. So such a file gets a name with
-// this mark, and goes when a later command finds it unused.
+// this mark, and a later command deletes it once it is no longer running.
 const retiredMark = ".retired-"
 
 // retiredName is new each time, since several old programs may be draining at once.

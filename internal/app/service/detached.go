@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// unmanaged is an adapter that no manager watches. Commands stop it themselves.
+// unmanaged is for an adapter that no service manager watches. A command stops such an adapter directly.
 type unmanaged struct{ Service }
 
 func (unmanaged) files() (map[string]string, error) { return nil, nil }

@@ -27,7 +27,7 @@ const (
 // lingerFile exists if it was setup that turned lingering on.
 const lingerFile = "linger"
 
-// NeedsLingering reports whether this is an SSH login whose end would take the service with it. Codex can outlive that login.
+// NeedsLingering reports whether this is an SSH login, and the service would stop when it ends. Codex can outlive that login.
 func (s Service) NeedsLingering(ctx context.Context) bool {
 	if s.Kind != Systemd || os.Getenv("SSH_CONNECTION") == "" {
 		return false
@@ -54,7 +54,7 @@ func EndLingering(ctx context.Context, home settings.Home) Lingering {
 	if os.Remove(home.File(lingerFile)) != nil {
 		return ""
 	}
-	dir, _ := unitDir() // setup had one
+	dir, _ := unitDir() // this worked during setup
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if enabled, _ := os.ReadDir(filepath.Join(dir, entry.Name())); len(enabled) > 0 && filepath.Ext(entry.Name()) == ".wants" {
@@ -84,7 +84,7 @@ func (s Service) WhyUnreachable() string {
 	return "Your systemd runs only while you are logged in"
 }
 
-// HowToReach says what gives the adapter back to its manager.
+// HowToReach says what the user can do so that the service's manager runs the adapter again.
 func (s Service) HowToReach() string {
 	if s.Kind == Launchd {
 		return "launchd takes over when you log in there"

@@ -1,6 +1,7 @@
 package service
 
-// Windows is the kind that a value in the user's Run key starts at login, and that a watcher restarts after a crash.
+// Windows is the kind of service that Windows has. A value in the user's Run key starts it at login, and a watcher process
+// restarts it after a crash.
 const Windows Kind = "windows"
 
 // WatchCommand is the hidden command that the watcher runs. It takes --port.

@@ -32,7 +32,7 @@ func (r runKey) line() string {
 	return fmt.Sprintf(`"%s" %s --port %d`, watcherBinary(r.Home), WatchCommand, r.Port)
 }
 
-// registered reports whether the Run key names the service, and whether the next login would start it as start does.
+// registered reports whether the Run key names the service, and whether that entry is enabled and up to date.
 func (r runKey) registered() (present, current bool) {
 	run, err := registry.OpenKey(registry.CURRENT_USER, runPath, registry.QUERY_VALUE)
 	if err != nil {

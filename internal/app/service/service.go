@@ -52,20 +52,20 @@ type Service struct {
 	Home settings.Home
 	Port int
 
-	// Busy means that the adapter has turns in flight, or hangs, so that its exit is not worth waiting for.
+	// Busy means that the adapter has requests in flight, or hangs. Commands then do not wait for it to exit.
 	Busy bool
 
 	name string // set by Pinned
 }
 
-// manager is what differs between the kinds. Every method may be repeated.
+// manager is what differs between the kinds. Every method is safe to call twice.
 type manager interface {
 	// files returns the content of the service's definition, by path.
 	files() (map[string]string, error)
 	active(context.Context) bool
 	// start loads the definition files, and replaces the process that the manager is running.
 	start(context.Context) error
-	// stop does not wait for the turns in flight.
+	// stop does not wait for the requests in flight.
 	stop(context.Context) error
 	// disable undoes what makes the service start at login, other than its files.
 	disable(context.Context) error
@@ -96,8 +96,8 @@ func Detect(ctx context.Context) Kind {
 	return Detached
 }
 
-// Installed returns the service that setup chose for home. A manager's files count for more than our own record,
-// since it goes on starting the adapter whatever that says.
+// Installed returns the service that setup chose for home. A manager's files take precedence over our own record,
+// since the manager goes on starting the adapter whatever the record says.
 func Installed(home settings.Home, port int) Service {
 	for _, kind := range []Kind{Systemd, Launchd, Windows} {
 		if s := (Service{Kind: kind, Home: home, Port: port}); s.defined() {
@@ -204,7 +204,7 @@ func (s Service) Remember() error {
 	return safefile.Update(kindFile(s.Home), []byte(s.Kind+"\n"), 0o600)
 }
 
-// Start defines the service and starts it. A process that the manager was already running finishes its turns and ends.
+// Start defines the service and starts it. A process that the manager was already running finishes its requests and ends.
 // systemd keeps the old port open throughout, so a change of port needs Stop first.
 // While the manager is not running a detached process serves, from which the service takes over at the next login.
 func (s Service) Start(ctx context.Context) error {

@@ -28,7 +28,8 @@ ListenStream=127.0.0.1:%d
 WantedBy=sockets.target
 `
 
-// The service only wants its socket. systemd gives a socket up if the port is busy, and the adapter then waits for the port itself.
+// The service has Wants= on its socket, and not Requires=. systemd gives up on a socket if the port is busy, and the adapter
+// must still start, so that it can wait for the port itself.
 //
 // systemd starts no new process while it waits for the old one. So it is told to wait only a moment, and then to leave
 // that process to its drain. The adapter ends the drain itself, and commands kill one that hangs.
@@ -153,15 +154,15 @@ func (s systemd) stop(ctx context.Context) error {
 const unitNotLoaded = 5
 
 func (s systemd) disable(ctx context.Context) (err error) {
-	dir, _ := unitDir() // without one, systemd still knows where the units are
+	dir, _ := unitDir() // even without a home folder, systemd knows where the units are
 	if s.Reachable(ctx) {
-		_ = systemctl(ctx, "reset-failed", s.socket(), s.service()) // a stop that left a drain behind counts as a failure, and would stay listed
+		_ = systemctl(ctx, "reset-failed", s.socket(), s.service()) // systemd lists a unit as failed if the adapter outlived its stop
 		if systemctl(ctx, "is-enabled", s.socket(), s.service()) == nil {
 			err = systemctl(ctx, "disable", s.socket(), s.service())
 		}
 		err = errors.Join(err, s.removeStrays(ctx, dir))
 	}
-	// A systemd that is not running cannot remove its links, and one that looks elsewhere does not know these.
+	// Remove the links by hand too. systemd cannot remove them if it is not running, or if it uses another folder.
 	config, _ := os.UserConfigDir()
 	for _, dir := range []string{dir, filepath.Join(config, "systemd", "user")} {
 		for _, name := range []string{"sockets.target.wants/" + s.socket(), "default.target.wants/" + s.service(), s.socket(), s.service()} {
@@ -175,7 +176,8 @@ func (s systemd) disable(ctx context.Context) (err error) {
 }
 
 // runtimeDir returns the folder in which the user's systemd listens, or "" if it is not running. Under cron and sudo the
-// variable is missing or another user's. A HOME that is not the account's is a sandbox, and stays apart from its systemd.
+// variable is missing or another user's. If HOME is not the account's real home, this is a sandbox, which must not touch the
+// account's systemd.
 func runtimeDir() string {
 	dirs := []string{os.Getenv("XDG_RUNTIME_DIR")}
 	if account, err := user.Current(); err == nil && sameFile(account.HomeDir, os.Getenv("HOME")) {
@@ -189,7 +191,8 @@ func runtimeDir() string {
 	return ""
 }
 
-// systemdAnswers goes by the reply, because in a chroot and in some containers systemctl does nothing and reports success.
+// systemdAnswers checks systemctl's output, because in a chroot and in some containers systemctl does nothing and reports
+// success.
 func systemdAnswers(ctx context.Context) bool {
 	variables, _ := askSystemd(ctx, "show-environment")
 	return strings.Contains("\n"+variables, "\nPATH=")

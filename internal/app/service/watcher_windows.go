@@ -29,7 +29,7 @@ const (
 	longestPause  = 5 * time.Second
 )
 
-// Watch runs the adapter, and runs it again whenever it ends, which it reports. The exit status tells nothing, since
+// Watch runs the adapter. Whenever the adapter ends, Watch reports that and runs it again. It ignores the exit status, since
 // whoever kills a process chooses it. So to stop the service, a command ends the watcher.
 func (s Service) Watch(report func(error)) error {
 	older, _ := otherWatchers(s.Home)
@@ -42,7 +42,7 @@ func (s Service) Watch(report func(error)) error {
 	for pause := shortestPause; ; pause = min(2*pause, longestPause) {
 		began := time.Now()
 		err := s.process(s.command()...).Run()
-		if _, newer := otherWatchers(s.Home); len(newer) > 0 { // a successor lacked the right to end this watcher
+		if _, newer := otherWatchers(s.Home); len(newer) > 0 { // a newer watcher has started, and lacked the right to end this one
 			return nil
 		}
 		// Setup takes the program away for a moment to replace it, so one miss does not mean that it is gone.
