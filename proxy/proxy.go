@@ -19,6 +19,7 @@ import (
 	"codex-adapter/catalog"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/journal"
+	"codex-adapter/internal/lazy"
 	"codex-adapter/internal/settings"
 	"codex-adapter/internal/turn"
 	"codex-adapter/proxy/engine"
@@ -99,6 +100,7 @@ func (p *Proxy) ProbeGPT() map[string]error { return p.relay.Probe(p.settings.Lo
 func (p *Proxy) DropBuffers() {
 	p.ledger.Buffers.Drop()
 	toolbridge.DropCache()
+	lazy.Forget()
 }
 
 // serve takes every request that the listener reads.

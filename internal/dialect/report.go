@@ -26,9 +26,9 @@ var (
 	delayUnit    = anyOf(`(ms|milli|h|m|s)[a-z]*,? ?`)
 )
 
-// anyOf returns a pattern that matches any of the phrases. It is compiled at its first use, not at start-up.
+// anyOf returns a pattern that matches any of the phrases. Only errors are matched, so it is seldom needed.
 func anyOf(phrases ...string) func() *regexp.Regexp {
-	return lazy.Regexp(strings.Join(phrases, "|"))
+	return lazy.RareRegexp(strings.Join(phrases, "|"))
 }
 
 // report is what an error's body says.

@@ -89,12 +89,14 @@ var phrases = sync.OnceValue(func() phrasing {
 	var acts, intends, settled, waits, promises, patience []string
 	for _, l := range languageTable {
 		fill := strings.NewReplacer("STEP", "(?:"+l.steps+")", "FILL", "(?:"+l.fillers+")*").Replace
-		for _, shape := range l.acts {
-			acts = append(acts, fill("FILL"+shape))
+		// The fillers in front are written once for all shapes, which keeps the compiled pattern small.
+		clause := func(shapes []string) string {
+			if shapes == nil {
+				return ""
+			}
+			return fill("FILL(?:" + strings.Join(shapes, "|") + ")")
 		}
-		for _, shape := range l.intends {
-			intends = append(intends, fill("FILL"+shape))
-		}
+		acts, intends = append(acts, clause(l.acts)), append(intends, clause(l.intends))
 		settled, waits = append(settled, l.settled), append(waits, l.waits)
 		promises, patience = append(promises, l.promises), append(patience, l.patience)
 	}
