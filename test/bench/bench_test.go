@@ -29,7 +29,7 @@ func TestEveryCaseRuns(t *testing.T) {
 		t.Fatal(err)
 	}
 	rows := regexp.MustCompile(`(?m)^\| [a-z].*\d`).FindAllString(out.String(), -1)
-	if want := len(turnCases) + len(jobCases) + len(memoryCases); len(rows) != want {
+	if want := len(requestCases) + len(jobCases) + len(memoryCases); len(rows) != want {
 		t.Errorf("got %d rows, want %d:\n%s", len(rows), want, &out)
 	}
 }
@@ -59,12 +59,12 @@ func TestAPeerIsCompared(t *testing.T) {
 		t.Errorf("no row compares them:\n%s", &out)
 	}
 	if p.peer.model = "nothing"; p.report(&out, harness.Adapter(t)) == nil {
-		t.Error("a peer that does not serve the turn passes")
+		t.Error("a peer that does not serve the request passes")
 	}
 }
 
 func TestChecksNoticeALoss(t *testing.T) {
-	w := newWorkload(turnCase{dialect: chat, of: thinkDeltas}, 5, 1, "/work")
+	w := newWorkload(requestCase{dialect: chat, of: thinkDeltas}, 5, 1, "/work")
 	var events [][]byte
 	for _, event := range responsesEvents(w.answer) {
 		events = append(events, []byte(event))

@@ -8,10 +8,10 @@ import (
 	"codex-adapter/internal/app/service"
 )
 
-// turnCase is one kind of turn. It runs at size and at ten times size.
-type turnCase struct {
+// requestCase is one kind of request. It runs at size and at ten times size.
+type requestCase struct {
 	name      string
-	dialect   *dialect // nil for a GPT turn
+	dialect   *dialect // nil for a GPT request
 	transport transport
 	size      int
 	of        dimension
@@ -30,7 +30,7 @@ const (
 	webSocket
 )
 
-// dimension is the part of a turn that a case's size counts. The rest is as in a 60 KB turn with a short answer.
+// dimension is the part of a request that a case's size counts. The rest is as in a 60 KB request with a short answer.
 type dimension string
 
 const (
@@ -45,7 +45,7 @@ const (
 	fileKB       dimension = "KB file"
 )
 
-var turnCases = []turnCase{
+var requestCases = []requestCase{
 	{name: "native", size: 60, of: requestKB},
 	{name: "native-long", size: 1000, of: requestKB},
 	{name: "responses", dialect: responses, size: 60, of: requestKB, compared: true},
@@ -88,7 +88,7 @@ var turnCases = []turnCase{
 	},
 }
 
-// jobCase is work outside a turn. It runs at size and at ten times size.
+// jobCase is work outside a request. It runs at size and at ten times size.
 type jobCase struct {
 	name string
 	size int
@@ -112,7 +112,7 @@ var jobCases = []jobCase{
 	{"shrink-image", 1200, "kilopixels", (*lab).timeShrinking},
 }
 
-// memoryCase is the resident memory of a new adapter that has served a turn case at its larger size, or nothing,
+// memoryCase is the resident memory of a new adapter that has served a request case at its larger size, or nothing,
 // and has then been left alone.
 type memoryCase struct {
 	name  string

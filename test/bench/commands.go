@@ -19,8 +19,8 @@ import (
 const fullJournal = 16<<20 - 256<<10
 
 type filledJournal struct {
-	turns  int
-	oldest string
+	requests int
+	oldest   string
 }
 
 // fillJournal replaces the journal with one of about size bytes.
@@ -34,14 +34,14 @@ func (l *lab) fillJournal(size int) (filledJournal, error) {
 	for written := 0; written < size; {
 		writer := journal.Open(dir)
 		for range 200 {
-			n := filled.turns
+			n := filled.requests
 			writer.End(journal.Record{
 				ID: id(n), Time: time.Now(), Thread: fmt.Sprintf("%036d", n/50), Transport: "websocket",
 				Model: fmt.Sprint("chat/model-", n%7), Provider: "chat", Outcome: journal.Completed, Status: 200,
 				FirstTokenMS: float64(n*7919%100_000) / 37, TotalMS: 4200.125, OverheadMS: 0.312,
 				InputTokens: 40_000 + n, CachedTokens: 30_000, OutputTokens: 350, Calls: n % 3,
 			})
-			filled.turns++
+			filled.requests++
 		}
 		writer.Close()
 		before := written
@@ -88,7 +88,7 @@ func (l *lab) timeStatus(filledJournal) (time.Duration, error) {
 func (l *lab) timeExplain(filled filledJournal) (time.Duration, error) {
 	output, took, err := l.run("explain", filled.oldest)
 	if err == nil && !bytes.Contains(output, []byte(filled.oldest)) {
-		err = fmt.Errorf("explain shows another turn:\n%s", output)
+		err = fmt.Errorf("explain shows another request:\n%s", output)
 	}
 	return took, err
 }
@@ -96,11 +96,11 @@ func (l *lab) timeExplain(filled filledJournal) (time.Duration, error) {
 func (l *lab) timeUsage(filled filledJournal) (time.Duration, error) {
 	output, took, err := l.run("usage", "--json")
 	counted := 0
-	for _, turns := range gjson.GetBytes(output, "models.#.turns").Array() {
-		counted += int(turns.Int())
+	for _, requests := range gjson.GetBytes(output, "models.#.turns").Array() {
+		counted += int(requests.Int())
 	}
-	if err == nil && counted != filled.turns {
-		err = fmt.Errorf("usage counts %d turns of %d", counted, filled.turns)
+	if err == nil && counted != filled.requests {
+		err = fmt.Errorf("usage counts %d requests of %d", counted, filled.requests)
 	}
 	return took, err
 }
@@ -112,7 +112,7 @@ func (l *lab) measureMemory(c memoryCase) (mebibytes float64, err error) {
 	}
 	defer adapter.stop()
 	if c.after != "" {
-		load := turnCases[slices.IndexFunc(turnCases, func(t turnCase) bool { return t.name == c.after })]
+		load := requestCases[slices.IndexFunc(requestCases, func(t requestCase) bool { return t.name == c.after })]
 		if _, err := l.compare(newWorkload(load, slices.Max(l.sizes(load.size)), l.seed, l.dir), adapter); err != nil {
 			return 0, err
 		}

@@ -71,7 +71,7 @@ func gatewayModel(n int) string {
 }
 
 // timeShrinking halves the sides of a picture that is busy like a screenshot. The adapter does that once for an image
-// that a server refuses, so it is timed in this process and not in a turn.
+// that a server refuses, so it is timed in this process and not in a request.
 func (l *lab) timeShrinking(kilopixels int) (time.Duration, error) {
 	side := int(math.Sqrt(float64(kilopixels) * 1000))
 	canvas, random := image.NewRGBA(image.Rect(0, 0, side, side)), rand.New(rand.NewPCG(l.seed, 0))

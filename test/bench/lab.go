@@ -35,7 +35,7 @@ type lab struct {
 	home            settings.Home
 	settings        settings.Settings
 	upstream, plain *process
-	received        bytes.Buffer // by the upstream, in the last turn
+	received        bytes.Buffer // by the upstream, in the last request
 }
 
 func (l *lab) open() (err error) {

@@ -1,12 +1,12 @@
 //go:build linux
 
-// Bench measures what the adapter adds to a turn, and prints Markdown tables.
+// Bench measures what the adapter adds to a request, and prints Markdown tables.
 //
 //	go run ./test/bench [-quick] [-seed N] [-only REGEXP] [-adapter PROGRAM] [-peer URL -peer-pid PID -upstream-port PORT]
 //
 // It builds the adapter and runs it with default settings, beside a net/http/httputil reverse proxy and an upstream
 // that answers at once. Each is a process of its own. The same request goes to the upstream directly, through the
-// plain proxy and through the adapter, by turns. A turn whose history or answer does not arrive whole fails its case.
+// plain proxy and through the adapter, alternately. A request whose history or answer does not arrive whole fails its case.
 // The cases are in cases.go, and docs/performance.md says how to run a peer.
 package main
 
@@ -34,7 +34,7 @@ type plan struct {
 	only     *regexp.Regexp
 	sizes    func(listed int) []int
 	rounds   int
-	slice    time.Duration // for which one target takes turns in one round; it takes at least one
+	slice    time.Duration // for which one target gets requests in one round; it gets at least one
 	quiet    time.Duration // without CPU use, after which a process has finished what it put off
 	patience time.Duration // the longest wait that a memory case may ask for
 
@@ -103,13 +103,13 @@ func (outsideTests) Fatalf(format string, args ...any) { log.Fatalf(format, args
 
 // report runs the chosen cases. One that fails prints no figures, and does not stop the others.
 func (p plan) report(out io.Writer, adapter string) error {
-	turns := slices.DeleteFunc(slices.Clone(turnCases), func(c turnCase) bool { return !p.only.MatchString(c.name) })
+	requests := slices.DeleteFunc(slices.Clone(requestCases), func(c requestCase) bool { return !p.only.MatchString(c.name) })
 	jobs := slices.DeleteFunc(slices.Clone(jobCases), func(c jobCase) bool { return !p.only.MatchString(c.name) })
 	memory := slices.DeleteFunc(slices.Clone(memoryCases), func(c memoryCase) bool { return !p.only.MatchString(c.name) || c.wait > p.patience })
 	if p.peer.url != "" {
-		turns, jobs, memory = slices.DeleteFunc(turns, func(c turnCase) bool { return !c.compared }), nil, nil
+		requests, jobs, memory = slices.DeleteFunc(requests, func(c requestCase) bool { return !c.compared }), nil, nil
 	}
-	if len(turns)+len(jobs)+len(memory) == 0 && !p.reads() {
+	if len(requests)+len(jobs)+len(memory) == 0 && !p.reads() {
 		return fmt.Errorf("no case to run matches %q; the names are in test/bench/cases.go", p.only)
 	}
 	l := &lab{plan: p, program: cmp.Or(p.adapter, adapter), dir: filepath.Join(filepath.Dir(adapter), "bench")}
@@ -119,17 +119,17 @@ func (p plan) report(out io.Writer, adapter string) error {
 	}
 	fmt.Fprintf(out, "Seed %d, rounds %d, %s, %s, %d CPUs, own network namespace: %t.\n",
 		p.seed, p.rounds, runtime.Version(), runtime.GOARCH, runtime.NumCPU(), harness.Isolated())
-	err := errors.Join(l.reportTurns(out, turns), l.reportJobs(out, jobs), l.reportMemory(out, memory))
+	err := errors.Join(l.reportRequests(out, requests), l.reportJobs(out, jobs), l.reportMemory(out, memory))
 	if p.reads() {
 		err = errors.Join(err, reportReading(out))
 	}
 	return err
 }
 
-const turnsHead = `
-### Turns
+const requestsHead = `
+### Requests
 
-Times are in ms. Added time is the median less that of the direct turn. CPU is the mean per turn, and includes what is
+Times are in ms. Added time is the median less that of the direct request. CPU is the mean per request, and includes what is
 done after the answer. An MB is one of uncompressed request and reply. Growth compares CPU with the row above: 10 is linear.
 The upstream writes each event by itself, and a proxy that gathers them speeds it up. So on a long stream added time can
 be negative, and CPU is the figure to compare.
@@ -138,7 +138,7 @@ be negative, and CPU is the figure to compare.
 | --- | --- | --: | --: | --: | --: | --: | --: | --: | --: | --: |
 `
 
-func (l *lab) reportTurns(out io.Writer, cases []turnCase) (failures error) {
+func (l *lab) reportRequests(out io.Writer, cases []requestCase) (failures error) {
 	if len(cases) == 0 {
 		return nil
 	}
@@ -146,12 +146,12 @@ func (l *lab) reportTurns(out io.Writer, cases []turnCase) (failures error) {
 	if l.peer.url != "" {
 		table = io.Discard // a peer's work in the background would disturb these figures
 	}
-	fmt.Fprint(table, turnsHead)
+	fmt.Fprint(table, requestsHead)
 	var notes, peerRows string
 	for _, c := range cases {
 		var smaller time.Duration
 		for _, size := range l.sizes(c.size) {
-			r, err := l.measureTurns(newWorkload(c, size, l.seed, l.dir))
+			r, err := l.measureRequests(newWorkload(c, size, l.seed, l.dir))
 			if err != nil {
 				failures = errors.Join(failures, failed(table, c.name, err))
 				break

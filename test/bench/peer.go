@@ -42,7 +42,7 @@ func (p peer) process() *process { return &process{Cmd: &exec.Cmd{Process: &os.P
 // workload returns w with the peer's id for the model.
 func (p peer) workload(w *workload) *workload {
 	ours, theirs := w.model(), strings.ReplaceAll(p.model, "DIALECT", w.dialect.name)
-	renamed := &workload{turnCase: w.turnCase, answer: w.answer, history: w.history, toolTexts: w.toolTexts, header: w.header.Clone()}
+	renamed := &workload{requestCase: w.requestCase, answer: w.answer, history: w.history, toolTexts: w.toolTexts, header: w.header.Clone()}
 	renamed.body = bytes.ReplaceAll(w.body, []byte(ours), []byte(theirs))
 	for _, values := range renamed.header {
 		values[0] = strings.ReplaceAll(values[0], ours, theirs)
@@ -53,13 +53,13 @@ func (p peer) workload(w *workload) *workload {
 const peerHead = `
 ### Beside the peer
 
-A cell is ms added to the first token / ms of CPU per turn.
+A cell is ms added to the first token / ms of CPU per request.
 
 | Case | Size | codex-adapter | Peer | Times lower |
 | --- | --- | --: | --: | --: |
 `
 
-func peerRow(c turnCase, size int, r result) string {
+func peerRow(c requestCase, size int, r result) string {
 	ours, theirs := r.ours.first-r.direct.first, r.peer.first-r.direct.first
 	return fmt.Sprintf("| %s | %d %s | %.2f / %.2f | %.1f / %.1f | %s / %s |\n", c.name, size, c.of,
 		ms(ours), ms(r.ours.cpu), ms(theirs), ms(r.peer.cpu), timesLower(ours, theirs), timesLower(r.ours.cpu, r.peer.cpu))

@@ -109,7 +109,7 @@ func anthropicEvents(a answer) (s stream) {
 // script returns the upstream's part in the workload, and the size of the reply that the adapter gets.
 func (w *workload) script() (s script, replySize int) {
 	reply := responsesEvents(w.answer)
-	// A provider takes no compressed frames, so beside a routed turn the direct one must not pay for them either.
+	// A provider takes no compressed frames, so beside a routed request the direct one must not pay for them either.
 	s = script{Replies: map[string][]stream{nativePath + "/responses": {reply}}, Deflate: w.dialect == nil}
 	if d := w.dialect; d != nil {
 		reply = d.events(w.answer)

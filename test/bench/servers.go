@@ -48,9 +48,9 @@ func playRole() {
 	})))
 }
 
-// script tells the upstream what to say in every turn from now on.
+// script tells the upstream what to say in every request from now on.
 type script struct {
-	Replies      map[string][]stream // by path, for a turn's first request, its second and so on
+	Replies      map[string][]stream // by path, for the first request that a proxy makes, its second and so on
 	SearchResult string
 	Deflate      bool
 }
@@ -60,7 +60,7 @@ type script struct {
 type upstream struct {
 	mu       sync.Mutex
 	script   script
-	requests int          // in this turn
+	requests int          // since the benchmark last sent one
 	last     bytes.Buffer // the body of the last of them
 }
 
@@ -79,7 +79,7 @@ func (u *upstream) routes() http.Handler {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 		}
 	})
-	locked("DELETE /turn", func(w http.ResponseWriter, _ *http.Request) {
+	locked("DELETE /received", func(w http.ResponseWriter, _ *http.Request) {
 		u.requests = 0
 		_, _ = u.last.WriteTo(w) // the client notices a short body
 	})
@@ -108,7 +108,7 @@ func (u *upstream) routes() http.Handler {
 	return mux
 }
 
-// replyTo keeps a request and returns its reply. One that the script does not expect gets none, which fails the turn.
+// replyTo keeps a request and returns its reply. One that the script does not expect gets none, which fails the case.
 func (u *upstream) replyTo(path string, body io.Reader) stream {
 	u.last.Reset()
 	u.requests++

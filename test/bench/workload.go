@@ -26,7 +26,7 @@ const (
 
 // workload is a case at one size: what Codex sends, what the model says, and what must survive the journey.
 type workload struct {
-	turnCase
+	requestCase
 	header    http.Header
 	body      []byte // as it travels
 	plainSize int
@@ -44,9 +44,9 @@ type workload struct {
 	input  strings.Builder
 }
 
-func newWorkload(c turnCase, size int, seed uint64, folder string) *workload {
+func newWorkload(c requestCase, size int, seed uint64, folder string) *workload {
 	c.size = size
-	w := &workload{turnCase: c, folder: folder, random: rand.New(rand.NewPCG(seed, uint64(size)))}
+	w := &workload{requestCase: c, folder: folder, random: rand.New(rand.NewPCG(seed, uint64(size)))}
 	w.inventWords()
 	w.turnID = w.uuid()
 	tools := w.tools()

@@ -20,7 +20,7 @@ import (
 	"github.com/coder/websocket"
 )
 
-// cost is what a turn takes by one route.
+// cost is what a request takes by one route.
 type cost struct{ first, end, cpu time.Duration }
 
 type result struct {
@@ -28,7 +28,7 @@ type result struct {
 	megabytes, peakMiB        float64
 }
 
-func (l *lab) measureTurns(w *workload) (result, error) {
+func (l *lab) measureRequests(w *workload) (result, error) {
 	adapter, err := l.startAdapter()
 	if err != nil {
 		return result{}, err
@@ -37,7 +37,7 @@ func (l *lab) measureTurns(w *workload) (result, error) {
 	return l.compare(w, adapter)
 }
 
-// compare lets the routes take turns, so that a change in the machine's speed touches them alike.
+// compare alternates between the routes, so that a change in the machine's speed touches them alike.
 func (l *lab) compare(w *workload, adapter *process) (r result, err error) {
 	if w.file != "" {
 		if err := os.WriteFile(filepath.Join(l.dir, editedFile), []byte(w.file), 0o600); err != nil {
@@ -66,7 +66,7 @@ func (l *lab) compare(w *workload, adapter *process) (r result, err error) {
 		if t.own != nil {
 			warmUp = 50 * l.slice // a peer may compile its code as it runs
 		}
-		if err := l.takeTurns(t, w, warmUp); err != nil {
+		if err := l.sendRequests(t, w, warmUp); err != nil {
 			return r, err
 		}
 		t.firsts, t.ends = nil, nil
@@ -77,7 +77,7 @@ func (l *lab) compare(w *workload, adapter *process) (r result, err error) {
 	}
 	for round := range l.rounds {
 		for i := range targets {
-			if err := l.takeTurns(targets[(round+i)%len(targets)], w, l.slice); err != nil {
+			if err := l.sendRequests(targets[(round+i)%len(targets)], w, l.slice); err != nil {
 				return r, err
 			}
 		}
@@ -103,14 +103,14 @@ func (l *lab) cpuOf(targets []*target) (map[*process]time.Duration, error) {
 	return used, err
 }
 
-// takeTurns runs and checks at least one turn, and more until the time is up.
-func (l *lab) takeTurns(t *target, w *workload, slice time.Duration) error {
+// sendRequests runs and checks at least one request, and more until the time is up.
+func (l *lab) sendRequests(t *target, w *workload, slice time.Duration) error {
 	w = cmp.Or(t.own, w)
 	for began := time.Now(); ; {
-		events, err := t.turn(w)
+		events, err := t.send(w)
 		l.received.Reset()
 		if err == nil {
-			err = errors.Join(w.checkAnswer(events), l.tellUpstream(http.MethodDelete, "/turn", nil, &l.received))
+			err = errors.Join(w.checkAnswer(events), l.tellUpstream(http.MethodDelete, "/received", nil, &l.received))
 		}
 		if err == nil {
 			err = t.checkRequest(w, l.received.Bytes())
@@ -164,8 +164,8 @@ type target struct {
 	passed       []byte // the last request that was found whole
 }
 
-// turn times one turn, and returns its events unchecked.
-func (t *target) turn(w *workload) (events [][]byte, err error) {
+// send times one request, and returns its events unchecked.
+func (t *target) send(w *workload) (events [][]byte, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	var first, end time.Duration
