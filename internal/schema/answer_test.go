@@ -39,6 +39,17 @@ func TestAnswerIsUnwrappedAndChecked(t *testing.T) {
 		{`{"$schema":"http://json-schema.org/draft-07/schema","type":"object"}`, `{}`, `{}`, ""},
 		{`{"$schema":"https://json-schema.org/draft/2019-09/schema","type":"object"}`, `{}`, `{}`, ""},
 		{`{"type":"array","items":{"$ref":"#"}}`, `[[[]]]`, `[[[]]]`, ""},
+		{counted, "<answer>{\"n\":7}</answer>", `{"n":7}`, ""},
+		{counted, "I counted.\n{\"n\":7}\nAsk for more.", `{"n":7}`, ""},
+		{counted, "**Result:** `{\"n\":7}`", `{"n":7}`, ""},
+		{counted, `I failed. The form would be {"n":0} but I have no number.`, "", "not one JSON value"},
+		{`{"type":"array"}`, "I found none, see [1].", "", "not one JSON value"},
+		{`{"type":"array"}`, "[1] says that there are none.", "", "not one JSON value"},
+		{`{"items":{"multipleOf":0.01}}`, `[19.99,0.07,-1.1,3,"a"]`, `[19.99,0.07,-1.1,3,"a"]`, ""},
+		{`{"items":{"multipleOf":0.01}}`, `[19.99,0.075]`, "", "multipleOf"},
+		{`{"multipleOf":0.01,"allOf":[{"maximum":5}]}`, `19.99`, "", "maximum"},
+		{`{"properties":{"pattern":{"pattern":"^[\\u4e00-\\u9fa5]+\\\\u0041$"}}}`, `{"pattern":"文\\u0041"}`, `{"pattern":"文\\u0041"}`, ""},
+		{`{"pattern":"^[\\u4e00-\\u{9fa5}]+$"}`, `"abc"`, "", "pattern"},
 		{`{"$ref":"#"}`, `{}`, "", "cycle"},
 	} {
 		promise, err := ForAnswer([]byte(c.schema))
