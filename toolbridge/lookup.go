@@ -267,14 +267,19 @@ func (l *lookup) readFind(a *lookupArguments) {
 	if len(glob) > 2 && glob[1:3] == `:\` { // an absolute path on Windows
 		glob = strings.ReplaceAll(glob, `\`, "/")
 	}
-	if !strings.Contains(glob, "/") {
-		glob = "**/" + glob
+	var folders string
+	if !globList().MatchString(glob) { // the first glob's folders do not hold for the others
+		folders = glob[:strings.LastIndexByte(glob[:strings.IndexAny(glob+"*", `*?[{\`)], '/')+1]
 	}
-	folders := glob[:strings.LastIndexByte(glob[:strings.IndexAny(glob+"*", `*?[{\`)], '/')+1]
 	if l.path == "" || path.IsAbs(folders) || strings.HasPrefix(folders, "~/") || strings.Index(folders, ":/") == 1 {
 		l.path = folders
 	} else {
 		l.path = strings.TrimSuffix(l.path, "/") + "/" + folders
 	}
-	l.globs = expandGlob(cmp.Or(glob[len(folders):], "*"), a)
+	for _, one := range expandGlob(cmp.Or(glob[len(folders):], "*"), a) {
+		if folders == "" && !strings.Contains(one, "/") {
+			one = "**/" + one
+		}
+		l.globs = append(l.globs, one)
+	}
 }

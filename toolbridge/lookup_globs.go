@@ -19,8 +19,9 @@ var fileTypes = map[string]string{
 var (
 	innermostBraces = lazy.Regexp(`\{[^{}]*\}`)
 
-	// globList matches several globs in one argument, as in "*.js, *.ts".
-	globList      = lazy.Regexp(`^[^, ]*\*[^, ]*(?:[, ]+[^, ]*\*[^, ]*)+$`)
+	// globList matches several globs in one argument, as in "*.js, *.ts". Each has a star in its file's name, which
+	// tells them from one glob with a space, such as "**/Screen Shot*".
+	globList      = lazy.Regexp(`^[^, ]*\*[^, /]*(?:[, ]+[^, ]*\*[^, /]*)+$`)
 	globSeparator = lazy.Regexp(`[, ]+`)
 
 	globToken = lazy.Regexp(`(?s)\*\*/|\*\*$|\*+|\[[!^]?[\w.-]+\]|\\?.`)
