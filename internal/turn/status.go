@@ -34,7 +34,7 @@ func (item *Item) IsStatus() bool {
 var withoutMarkup = strings.NewReplacer("*", "∗", "`", "'", "<", "‹", "](", "] (")
 
 // ShowStatus puts a line into Codex's status line. It does nothing while a message is streaming, because Codex hides
-// the status line then.
+// the status line then. An unchanged line is sent again, because Codex clears it when the user enters a message.
 func (r *Reply) ShowStatus(line string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -48,9 +48,6 @@ func (r *Reply) ShowStatus(line string) {
 }
 
 func (r *Reply) sendStatus(line string) {
-	if line == r.sections.status {
-		return
-	}
 	// Depending on its settings, Codex reads either the first two events or the third.
 	text := Escape("**" + line + "**\n\n" + codexwords.StatusEmptyBody)
 	r.send(`{"type":"response.reasoning_summary_part.added","item_id":%q,"summary_index":%d}`, r.openID, r.sections.count)

@@ -39,14 +39,14 @@ func piece(delta string) string { return `data: {"choices":[{"delta":` + delta +
 
 func textPiece(text string) string { return piece(`{"content":` + turn.Quote(text) + `}`) }
 
-// sections returns what the status line was given, in order.
+// sections returns what the status line was given, in order and without repeats.
 func (b *bench) sections() (all []string) {
 	for _, event := range b.events {
 		if gjson.Get(event, "type").Str == "response.reasoning_summary_text.done" {
 			all = append(all, strings.Trim(strings.TrimSuffix(gjson.Get(event, "text").Str, "\n\n"+codexwords.StatusEmptyBody), "*"))
 		}
 	}
-	return all
+	return slices.Compact(all)
 }
 
 func TestStatusLineAndWhatItLeaves(t *testing.T) {

@@ -375,3 +375,15 @@ func (h *heldEvents) Read(p []byte) (n int, err error) {
 	h.pending = h.pending[n:]
 	return n, nil
 }
+
+// Codex clears its status line when the user enters a message during a turn.
+func TestTheStatusReturnsAfterAMessageInMidTurn(t *testing.T) {
+	w, lab := chatLab(t)
+	scriptedTurns(lab, []fake.Step{fake.Text("Otters swim."), fake.Hang()})
+	ui := w.TUI("-m", labModel)
+	ui.Submit("Tell me.")
+	ui.WaitFor("from “Otters swim.” (")
+	ui.Submit("And of beavers.")
+	ui.WaitFor("↳ And of beavers.")
+	ui.WaitFor("from “Otters swim.” (")
+}
