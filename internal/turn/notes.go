@@ -32,6 +32,13 @@ func (r *Reply) Notice(text Text) {
 	r.closeAs("partial_answer") // Codex folds commentary away when the turn ends, and stops its timer at a final answer
 }
 
+// EmptyAnswer begins a final answer that has no text.
+func (r *Reply) EmptyAnswer() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.openItem(ItemMessage)
+}
+
 // Notice returns the text of a message that Reply.Notice wrote, and nil for any other item.
 func (item *Item) Notice() Text {
 	if item.Role != RoleAssistant || len(item.Parts) != 1 || !bytes.HasPrefix(item.Parts[0].Text, []byte(noticeMark)) {

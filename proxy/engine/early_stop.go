@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/provider"
 	"codex-adapter/internal/turn"
 	"codex-adapter/toolbridge/markup"
@@ -64,6 +65,9 @@ func (j *job) checkEnding(prompt *turn.Prompt, said *speech) error {
 	case said.hasThought:
 		return errOnlyReasoning
 	case j.thread.answered:
+		if j.x.Meta.Trigger == codexwords.TriggerExec && j.thread.noticeIsLast {
+			j.output.reply.EmptyAnswer() // exec prints the turn's last message as its answer
+		}
 		return nil
 	}
 	return errBlank

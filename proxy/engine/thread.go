@@ -28,6 +28,8 @@ type thread struct {
 	answered  bool // the turn would be whole if the model said no more
 	planning  bool // the thread is in plan mode
 	lentTools bool // the request's tools are those of an earlier one, since Codex sent none
+
+	noticeIsLast bool // no message of the model's or the user's follows the adapter's last notice
 }
 
 // modeTag begins the instructions of plan mode, and those of every other mode.
@@ -41,7 +43,7 @@ func readThread(request *turn.Request) (t *thread, notices []turn.Text) {
 	for i := range items {
 		item := &items[i]
 		if notice := item.Notice(); notice != nil {
-			notices = append(notices, notice)
+			notices, t.noticeIsLast = append(notices, notice), true
 			continue
 		}
 		if item.IsCarrier() && i+1 < len(items) {
@@ -61,6 +63,7 @@ func readThread(request *turn.Request) (t *thread, notices []turn.Text) {
 			t.answered = true // a model may end its turn without a word once its tools have run
 		case turn.ItemMessage, turn.ItemAgentMessage:
 			t.answered = t.answered && item.Role == turn.RoleDeveloper
+			t.noticeIsLast = t.noticeIsLast && item.Role == turn.RoleDeveloper
 		}
 		for _, part := range item.Parts {
 			if part.Type == turn.PartImage {
@@ -114,6 +117,9 @@ func (t *thread) extend(sent []turn.JSON) error {
 		item, err := turn.ReadItem(raw)
 		if err != nil {
 			return fmt.Errorf("reading back the answer so far: %w", err)
+		}
+		if item.Role == turn.RoleAssistant {
+			t.noticeIsLast = item.Notice() != nil
 		}
 		if item.Notice() == nil && !item.IsStatus() && !item.IsCarrier() {
 			t.request.Items = append(t.request.Items, item)

@@ -232,3 +232,26 @@ func TestTheQuotaFallbackEditsAFileOutsideTheWorkspace(t *testing.T) {
 		t.Errorf("the short file holds %q, and the long one is unchanged: %t", got, w.Read(long) == longText)
 	}
 }
+
+// Codex prints the turn's last message as its answer, and the notice is a message.
+func TestExecDoesNotPrintTheNoticeAsASilentFallbacksAnswer(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	w.EditSettings(fallBackToBig)
+	w.Up()
+	w.ChatGPT.Reply(spentQuota(9000))
+	w.Runtime.Reply(fake.Call("exec_command", `{"cmd":"true"}`))
+	w.Runtime.Reply()
+	result := w.RunCodex("exec", "--skip-git-repo-check", "--output-last-message", "last", "Do the job.")
+	if result.Code != 0 {
+		t.Errorf("exec exited with %d", result.Code)
+	}
+	wantIn(t, "standard error", result.Stderr, "answers in its place")
+	wantNotIn(t, "the answer", result.Stdout+w.Read("last"), "answers in its place")
+
+	// Words that the fallback did say remain the answer.
+	w.ChatGPT.Otherwise(func(*fake.Request) []fake.Step { return []fake.Step{spentQuota(9000)} })
+	w.Runtime.Reply(fake.Text("It is done."), fake.Call("exec_command", `{"cmd":"true"}`))
+	w.Runtime.Reply()
+	wantCompleted(t, w.Exec("Do another."), "It is done.")
+}
