@@ -81,6 +81,9 @@ type Result struct {
 	Workers string
 	EndsV1  bool
 
+	// KeptWorkers is a routed default sub-agent that Pause or Remove left, because the user wrote it.
+	KeptWorkers string
+
 	// RemovedTable means that our provider table is gone, and threads made without a login cannot resume until it is
 	// back. KeptTable means that it stays, unused, because the user added keys to it.
 	RemovedTable, KeptTable bool

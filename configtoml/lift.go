@@ -53,6 +53,9 @@ func (c *config) lift(routed Routed) {
 			c.put(key, c.receipt.Earlier[key])
 		}
 	}
+	if id := c.entry(workerModelKey).Text(); id != "" && routed(id) {
+		c.result.KeptWorkers = id
+	}
 	for _, key := range append(slices.Clone(ownedKeys), tableKey, tableNameKey, socketsKey) {
 		c.doc.Tag(path(key), tag, false)
 	}

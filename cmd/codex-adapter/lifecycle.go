@@ -168,6 +168,7 @@ func (s session) sayLeftOver(stopped install.Stopped) {
 func (s session) sayLifted(config configtoml.Result) {
 	s.sayIf("%s is no longer the default model.", config.Model)
 	s.sayIf("%s is no longer the default sub-agent.", config.Workers)
+	s.sayIf("Your own default_subagent_model in config.toml is still %s, which needs the adapter. Remove that line, or Codex cannot start sub-agents.", config.KeptWorkers)
 	s.sayIf("Your earlier values are back: %s.", strings.Join(config.Restored, ", "))
 	if config.KeptTable {
 		s.say("[model_providers.%s] stays in config.toml, unused, because it holds keys of yours.", configtoml.ProviderID)

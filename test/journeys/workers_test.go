@@ -83,3 +83,12 @@ func TestDoctorFindsARoleThatGPTCannotUse(t *testing.T) {
 	wantIn(t, "doctor", w.Run("doctor").Stdout, "counter.toml:5", `no effort "max"`)
 	wantIn(t, "what the parent heard", delegate(w, task), "`max` is not supported")
 }
+
+func TestUninstallNamesARoutedSubAgentThatTheUserWrote(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	w.Up()
+	w.Configure(fmt.Sprintf("[agents]\ndefault_subagent_model = %q", fake.Small))
+	w.MustRun("models", "workers", fake.Big)
+	wantIn(t, "uninstall", w.MustRun("uninstall").Stdout, "default_subagent_model", fake.Small+", which needs the adapter")
+}
