@@ -2,6 +2,7 @@ package schema
 
 import (
 	"encoding/json"
+	"math"
 	"math/big"
 	"strconv"
 	"strings"
@@ -14,7 +15,7 @@ import (
 // forLibrary rewrites the two things that the validating library would get wrong in a schema, or in a list of schemas.
 //
 // Its patterns are Go's, which spell \uXXXX in another way. And it divides in floating point, where 19.99 is no multiple
-// of 0.01. So the answer's true multiples are listed in the schema, and the library judges only the other numbers.
+// of 0.01. So such true multiples are listed in the schema, and the library judges only the other numbers.
 func forLibrary(schema, answer string, depth int) string {
 	nested := func(_, schema string) string { return forLibrary(schema, answer, depth+1) }
 	switch {
@@ -48,7 +49,7 @@ func goPattern(pattern string) string {
 	})
 }
 
-// multiplesIn returns the numbers anywhere in a JSON value that a step divides exactly.
+// multiplesIn returns the numbers anywhere in a JSON value that a step divides exactly, but not in floating point.
 func multiplesIn(value, step string) (multiples []string) {
 	size, err := strconv.ParseFloat(step, 64)
 	if err != nil || size <= 0 {
@@ -65,7 +66,7 @@ func multiplesIn(value, step string) (multiples []string) {
 		if err != nil {
 			return multiples
 		}
-		if number, ok := token.(float64); ok {
+		if number, ok := token.(float64); ok && math.Trunc(number/size) != number/size {
 			if text, exact := decimal(number); exact.Quo(exact, divisor).IsInt() {
 				multiples = append(multiples, text)
 			}
