@@ -2,8 +2,10 @@ package schema
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -32,10 +34,20 @@ func forLibrary(schema, answer string, depth int) string {
 		o.Set("pattern", turn.Quote(goPattern(pattern)))
 	}
 	if multiples := multiplesIn(answer, o.Values["multipleOf"]); len(multiples) > 0 {
-		exact := `{"if":{"enum":` + rawjson.Array(multiples) + `},"else":{"multipleOf":` + o.Take("multipleOf") + `}}`
+		exact := `{"if":` + oneAmong(multiples) + `,"else":{"multipleOf":` + o.Take("multipleOf") + `}}`
 		o.Set("allOf", rawjson.Array(append(rawjson.Elements(o.Values["allOf"]), exact)))
 	}
 	return o.String()
+}
+
+// oneAmong returns a schema that only these numbers fit, which are in ascending order. It is a binary search, because
+// the library would go through a whole enum for each number of the answer.
+func oneAmong(numbers []float64) string {
+	if len(numbers) == 1 {
+		return fmt.Sprintf(`{"const":%g}`, numbers[0])
+	}
+	half := len(numbers) / 2
+	return fmt.Sprintf(`{"if":{"minimum":%g},"then":%s,"else":%s}`, numbers[half], oneAmong(numbers[half:]), oneAmong(numbers[:half]))
 }
 
 var patternEscape = lazy.Regexp(`\\u[0-9a-fA-F]{4}|\\u\{\w+\}|\\.`)
@@ -50,25 +62,25 @@ func goPattern(pattern string) string {
 }
 
 // multiplesIn returns the numbers anywhere in a JSON value that a step divides exactly, but not in floating point.
-func multiplesIn(value, step string) (multiples []string) {
+// They are in ascending order.
+func multiplesIn(value, step string) (multiples []float64) {
 	size, err := strconv.ParseFloat(step, 64)
 	if err != nil || size <= 0 {
 		return nil
 	}
-	decimal := func(number float64) (string, *big.Rat) {
-		text := strconv.FormatFloat(number, 'g', -1, 64)
-		exact, _ := new(big.Rat).SetString(text)
-		return text, exact
+	decimal := func(number float64) *big.Rat {
+		exact, _ := new(big.Rat).SetString(strconv.FormatFloat(number, 'g', -1, 64))
+		return exact
 	}
-	_, divisor := decimal(size)
 	for tokens := json.NewDecoder(strings.NewReader(value)); ; {
 		token, err := tokens.Token()
 		if err != nil {
-			return multiples
+			slices.Sort(multiples)
+			return slices.Compact(multiples)
 		}
 		if number, ok := token.(float64); ok && math.Trunc(number/size) != number/size {
-			if text, exact := decimal(number); exact.Quo(exact, divisor).IsInt() {
-				multiples = append(multiples, text)
+			if exact := decimal(number); exact.Quo(exact, decimal(size)).IsInt() {
+				multiples = append(multiples, number)
 			}
 		}
 	}

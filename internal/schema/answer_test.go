@@ -47,6 +47,7 @@ func TestAnswerIsUnwrappedAndChecked(t *testing.T) {
 		{`{"type":"array"}`, "[1] says that there are none.", "", "not one JSON value"},
 		{`{"items":{"multipleOf":0.01}}`, `[19.99,0.07,-1.1,3,"a"]`, `[19.99,0.07,-1.1,3,"a"]`, ""},
 		{`{"items":{"multipleOf":0.01}}`, `[19.99,0.075]`, "", "multipleOf"},
+		{`{"items":{"multipleOf":0.01}}`, `[19.99,0.07,0.29,0.57,0.07,0.285,0.58]`, "", "multipleOf"},
 		{`{"multipleOf":0.01,"allOf":[{"maximum":5}]}`, `19.99`, "", "maximum"},
 		{`{"properties":{"pattern":{"pattern":"^[\\u4e00-\\u9fa5]+\\\\u0041$"}}}`, `{"pattern":"文\\u0041"}`, `{"pattern":"文\\u0041"}`, ""},
 		{`{"pattern":"^[\\u4e00-\\u{9fa5}]+$"}`, `"abc"`, "", "pattern"},
