@@ -4,8 +4,7 @@ import (
 	"bytes"
 	"hash/maphash"
 
-	"github.com/jellydator/ttlcache/v3"
-
+	"codex-adapter/internal/bounded"
 	"codex-adapter/internal/turn"
 )
 
@@ -15,36 +14,29 @@ const maxCachedBytes = 32 << 20
 // listCache holds recent translations, since Codex sends the same lists with every request.
 type listCache struct {
 	seed  maphash.Seed
-	lists *ttlcache.Cache[uint64, *toolList] // by the hash of the source
+	lists bounded.Store[uint64, *toolList] // by the hash of the source
 }
 
-var translations = listCache{maphash.MakeSeed(), ttlcache.New(ttlcache.WithMaxCost(maxCachedBytes, listSize))}
+var translations = listCache{maphash.MakeSeed(), bounded.BySize[uint64](maxCachedBytes, listSize)}
 
-func listSize(item ttlcache.CostItem[uint64, *toolList]) uint64 {
+func listSize(list *toolList) int {
 	const overhead = 256 // roughly the bytes that a list or a tool takes beside its JSON
-	size := overhead + len(item.Value.source)
-	for _, t := range item.Value.tools {
+	size := overhead + len(list.source)
+	for _, t := range list.tools {
 		size += overhead + len(t.function.Parameters)
 	}
-	return uint64(size)
+	return size
 }
 
 func (c *listCache) translate(source turn.JSON) *toolList {
 	key := maphash.Bytes(c.seed, source)
-	if known := c.lists.Get(key); known != nil {
-		if list := known.Value(); bytes.Equal(list.source, source) {
-			return list
-		}
+	if list := c.lists.Get(key); list != nil && bytes.Equal(list.source, source) {
+		return list
 	}
 	list := translateList(source)
-	c.lists.Set(key, list, ttlcache.NoTTL)
+	c.lists.Set(key, list)
 	return list
 }
 
 // DropCache lets go of the translated tool lists.
-func DropCache() {
-	// DeleteAll would go on counting their size against the limit.
-	for _, key := range translations.lists.Keys() {
-		translations.lists.Delete(key)
-	}
-}
+func DropCache() { translations.lists.Clear() }

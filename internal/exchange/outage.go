@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jellydator/ttlcache/v3"
+	"codex-adapter/internal/bounded"
 )
 
 // These are variables so that tests need not wait for them.
@@ -45,22 +45,22 @@ func (x *Exchange) AwaitNetwork() (again bool) {
 // outages remembers the turns that are waiting for the network, from one request of theirs to the next.
 type outages struct {
 	once   sync.Once
-	faults *ttlcache.Cache[string, int] // how many Codex has been sent, by the turn's id
+	faults bounded.Store[string, int] // how many Codex has been sent, by the turn's id
 }
 
 func (o *outages) keepsWaiting(x *Exchange) bool {
-	o.once.Do(func() { o.faults = ttlcache.New(ttlcache.WithTTL[string, int](time.Minute)) })
-	o.faults.DeleteExpired()
+	const keptTurns = 1024
+	o.once.Do(func() { o.faults = bounded.ByCount[string, int](keptTurns) })
 
 	needed := 1
 	if x.Record.Transport == "websocket" {
 		needed = 2 // Codex hides its first retry there
 	}
-	sent, _ := o.faults.GetOrSet(strings.Clone(x.Meta.Turn), 0)
-	faults := sent.Value()
+	faults := o.faults.Get(x.Meta.Turn)
 	waits := faults >= needed || faults == 0 && time.Since(x.waitingSince) < QuietOutage
 	if !waits {
-		o.faults.Set(sent.Key(), faults+1, ttlcache.DefaultTTL)
+		faults++
 	}
+	o.faults.SetFor(strings.Clone(x.Meta.Turn), faults, time.Minute)
 	return waits
 }

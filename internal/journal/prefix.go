@@ -8,8 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jellydator/ttlcache/v3"
-
+	"codex-adapter/internal/bounded"
 	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/turn"
 )
@@ -18,10 +17,11 @@ import (
 // last prompt, and forgets the threads that have been quiet longest. The zero value is ready to use.
 type Prefixes struct {
 	mu      sync.Mutex
-	threads *ttlcache.Cache[uint64, lastRead] // by the hash of the thread's id
+	once    sync.Once
+	threads bounded.Store[uint64, lastRead] // by the hash of the thread's id
 
 	// reporting holds the hashes of the models that have reported a cache hit in any thread.
-	reporting *ttlcache.Cache[uint64, struct{}]
+	reporting bounded.Store[uint64, bool]
 }
 
 // PurposeVision is the Purpose of a request to describe an image, which shares no prefix with its thread.
@@ -97,9 +97,9 @@ func (p *Prefixes) Break(record *Record, read Reading) string {
 	var reportsHits bool
 	p.update(thread, func(last *lastRead) {
 		if now.hit {
-			p.reporting.Set(now.model, struct{}{}, ttlcache.NoTTL)
+			p.reporting.Set(now.model, true)
 		}
-		reportsHits = p.reporting.Has(now.model)
+		reportsHits = p.reporting.Get(now.model)
 		before, *last = *last, now
 	})
 
@@ -163,16 +163,13 @@ func firstChange(prompt *turn.Prompt, hashes, previous []uint64) string {
 func (p *Prefixes) update(thread uint64, change func(*lastRead)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.threads == nil {
-		p.reporting = ttlcache.New(ttlcache.WithCapacity[uint64, struct{}](keptModels))
-		p.threads = ttlcache.New(ttlcache.WithMaxCost(keptHashes, func(item ttlcache.CostItem[uint64, lastRead]) uint64 {
-			return uint64(cap(item.Value.hashes) + threadOverhead)
-		}))
-	}
-	item, _ := p.threads.GetOrSet(thread, lastRead{})
-	last := item.Value()
+	p.once.Do(func() {
+		p.reporting = bounded.ByCount[uint64, bool](keptModels)
+		p.threads = bounded.BySize[uint64](keptHashes, func(last lastRead) int { return cap(last.hashes) + threadOverhead })
+	})
+	last := p.threads.Get(thread)
 	change(&last)
-	p.threads.Set(thread, last, ttlcache.NoTTL)
+	p.threads.Set(thread, last)
 }
 
 func hashPrompt(prompt *turn.Prompt) []uint64 {

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jellydator/ttlcache/v3"
+	"codex-adapter/internal/bounded"
 )
 
 const (
@@ -31,7 +31,7 @@ type Cache struct {
 	converting sync.Mutex // one image at a time bounds the memory for decoding
 
 	mu      sync.Mutex
-	results *ttlcache.Cache[job, result] // nil while the cache is not in use
+	results bounded.Store[job, result]
 	expiry  *time.Timer
 }
 
@@ -48,33 +48,24 @@ type result struct {
 // Fit is the function Fit, done once for each image and limits. The result is shared: do not change it.
 func (c *Cache) Fit(url []byte, l Limits) ([]byte, error) {
 	results, key := c.open(), job{Identify(url), fmt.Sprint(l)}
-	if known := results.Get(key); known != nil {
-		return known.Value().url, known.Value().err
+	if known, found := results.Lookup(key); found {
+		return known.url, known.err
 	}
 	c.converting.Lock()
 	defer c.converting.Unlock()
 	fitted, err := Fit(url, l)
-	results.Set(key, result{fitted, err}, ttlcache.NoTTL)
+	results.Set(key, result{fitted, err})
 	return fitted, err
 }
 
-// open returns the store, and puts off the timer that frees it. The store's own expiry would free nothing while the adapter is idle.
-func (c *Cache) open() *ttlcache.Cache[job, result] {
+// open returns the store, and puts off the timer that empties it. The store's own expiry would free nothing while the adapter is idle.
+func (c *Cache) open() bounded.Store[job, result] {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.results == nil {
-		c.results = ttlcache.New(ttlcache.WithMaxCost(keptBytes, func(item ttlcache.CostItem[job, result]) uint64 {
-			return uint64(len(item.Value.url) + entryOverhead)
-		}))
-		c.expiry = time.AfterFunc(keptFor, c.drop)
+	if c.expiry == nil {
+		c.results = bounded.BySize[job](keptBytes, func(r result) int { return len(r.url) + entryOverhead })
+		c.expiry = time.AfterFunc(keptFor, c.results.Clear)
 	}
 	c.expiry.Reset(keptFor)
 	return c.results
-}
-
-func (c *Cache) drop() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.expiry.Stop()
-	c.results = nil
 }

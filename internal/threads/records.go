@@ -12,8 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jellydator/ttlcache/v3"
-
 	"codex-adapter/internal/safefile"
 )
 
@@ -59,18 +57,17 @@ func (t *Threads) Record(id string) (record Record, exists bool) {
 	if !ValidID(id) {
 		return Record{}, false
 	}
-	newer := t.unsaved.Get(id)
+	unsaved, isUnsaved := t.unsaved.Lookup(id)
 	data, err := os.ReadFile(t.path(id))
 	if err == nil && json.Unmarshal(data, &record) != nil {
 		record = Record{}
 	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		_, err = os.Lstat(t.path(id)) // if the whole folder is out of reach, nothing shows that this thread is in it
 	}
-	if newer == nil {
+	if !isUnsaved {
 		return record, err == nil
 	}
 	// A command may have allowed the thread since, unless this is the change that ends an older allowance.
-	unsaved := newer.Value()
 	unsaved.Allowed = unsaved.Allowed || record.Allowed && record.Handed.IsZero()
 	return unsaved, true
 }
@@ -112,7 +109,7 @@ func (t *Threads) put(id string, record Record) {
 	id = strings.Clone(id)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.unsaved.Set(id, record, ttlcache.NoTTL)
+	t.unsaved.Set(id, record)
 	t.writers.Go(func() {
 		if err := t.saveUnsaved(id); err != nil && t.OnError != nil {
 			t.OnError(err)
@@ -123,16 +120,15 @@ func (t *Threads) put(id string, record Record) {
 func (t *Threads) saveUnsaved(id string) error {
 	t.writing.Lock()
 	defer t.writing.Unlock()
-	waiting := t.unsaved.Get(id)
-	if waiting == nil {
+	record, isUnsaved := t.unsaved.Lookup(id)
+	if !isUnsaved {
 		return nil
 	}
-	record := waiting.Value()
 	if err := t.save(id, record); err != nil {
 		return err
 	}
 	t.mu.Lock()
-	if newest := t.unsaved.Get(id); newest != nil && newest.Value() == record {
+	if t.unsaved.Get(id) == record {
 		t.unsaved.Delete(id)
 	}
 	t.mu.Unlock()

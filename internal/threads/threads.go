@@ -9,8 +9,7 @@ import (
 	"cmp"
 	"sync"
 
-	"github.com/jellydator/ttlcache/v3"
-
+	"codex-adapter/internal/bounded"
 	"codex-adapter/internal/settings"
 )
 
@@ -23,7 +22,7 @@ type Threads struct {
 	OnError func(error)
 
 	mu      sync.Mutex // makes checking and removing an unsaved record one step
-	unsaved *ttlcache.Cache[string, Record]
+	unsaved bounded.Store[string, Record]
 	writers sync.WaitGroup
 
 	writing sync.Mutex // held by the one writer that is at work, and guards saves
@@ -32,7 +31,7 @@ type Threads struct {
 
 // Open returns the threads of a home. It reads nothing yet. native reports whether a model is OpenAI's.
 func Open(home settings.Home, native func(model string) bool) *Threads {
-	return &Threads{home: home, native: native, unsaved: ttlcache.New(ttlcache.WithCapacity[string, Record](keptRecords))}
+	return &Threads{home: home, native: native, unsaved: bounded.ByCount[string, Record](keptRecords)}
 }
 
 // Owner says whose a thread's history is.

@@ -3,8 +3,6 @@ package engine
 import (
 	"maps"
 	"strings"
-
-	"github.com/jellydator/ttlcache/v3"
 )
 
 const (
@@ -28,10 +26,7 @@ type allowance struct {
 type turnAllowances map[string]allowance
 
 func (j *job) turnAllowances() turnAllowances {
-	if kept := j.engine.allowances.Get(j.x.Meta.Turn); kept != nil {
-		return kept.Value()
-	}
-	return nil
+	return j.engine.allowances.Get(j.x.Meta.Turn)
 }
 
 // resumeAllowance begins an attempt with what its model has already used in this step of the turn.
@@ -49,7 +44,7 @@ func (j *job) keepAllowance() {
 	all := turnAllowances{}
 	maps.Copy(all, j.turnAllowances())
 	all[strings.Clone(j.models[0])] = j.attempt.used
-	j.engine.allowances.Set(strings.Clone(j.x.Meta.Turn), all, ttlcache.NoTTL)
+	j.engine.allowances.Set(strings.Clone(j.x.Meta.Turn), all)
 }
 
 // countRemedy notes one use of a remedy.

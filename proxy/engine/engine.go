@@ -11,10 +11,10 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/jellydator/ttlcache/v3"
 	"go.uber.org/zap"
 
 	"codex-adapter/catalog"
+	"codex-adapter/internal/bounded"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/picture"
 	"codex-adapter/internal/settings"
@@ -53,9 +53,9 @@ type Engine struct {
 	Options
 	lessons    lessonBook
 	traffic    traffic
-	offers     *ttlcache.Cache[string, offer]          // by thread
-	setbacks   *ttlcache.Cache[string, setbacks]       // by thread
-	allowances *ttlcache.Cache[string, turnAllowances] // by turn
+	offers     bounded.Store[string, offer]          // by thread
+	setbacks   bounded.Store[string, setbacks]       // by thread
+	allowances bounded.Store[string, turnAllowances] // by turn
 	pictures   picture.Cache
 	stages     *zap.Logger
 	lastHop    hopFile
@@ -66,9 +66,9 @@ func New(o Options) *Engine {
 	return &Engine{
 		Options:    o,
 		lessons:    newLessonBook(),
-		offers:     ttlcache.New(ttlcache.WithCapacity[string, offer](keptOffers)),
-		setbacks:   ttlcache.New(ttlcache.WithCapacity[string, setbacks](keptSetbacks)),
-		allowances: ttlcache.New(ttlcache.WithCapacity[string, turnAllowances](keptAllowances)),
+		offers:     bounded.ByCount[string, offer](keptOffers),
+		setbacks:   bounded.ByCount[string, setbacks](keptSetbacks),
+		allowances: bounded.ByCount[string, turnAllowances](keptAllowances),
 		stages:     newBridgeLog(o.BridgeLog),
 	}
 }

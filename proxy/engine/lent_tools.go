@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jellydator/ttlcache/v3"
-
 	"codex-adapter/internal/turn"
 )
 
@@ -36,16 +34,13 @@ func (j *job) chooseTools() {
 	if !j.x.Settings.LoginFree || id == "" || len(request.Tools) > largestOffer {
 		return
 	}
-	var last offer
-	if kept := j.engine.offers.Get(id); kept != nil {
-		last = kept.Value()
-	}
+	last := j.engine.offers.Get(id)
 	switch {
 	case j.kind == kindAnswer:
 		if !bytes.Equal(last.tools, request.Tools) {
 			last.tools = slices.Clone(request.Tools)
 		}
-		j.engine.offers.Set(id, offer{last.tools, strings.Clone(request.ToolChoice), request.ParallelCalls}, ttlcache.NoTTL)
+		j.engine.offers.Set(id, offer{last.tools, strings.Clone(request.ToolChoice), request.ParallelCalls})
 	case j.kind == kindCompaction && !request.Compacts() && last.tools != nil:
 		request.Tools, request.ToolChoice, request.ParallelCalls = last.tools, last.choice, last.parallel
 		j.thread.lentTools = true

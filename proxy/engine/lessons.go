@@ -6,9 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jellydator/ttlcache/v3"
-
 	"codex-adapter/catalog"
+	"codex-adapter/internal/bounded"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/turn"
 )
@@ -49,22 +48,18 @@ type knowledge struct {
 // lessonBook holds the knowledge of each model, in memory only.
 type lessonBook struct {
 	updating *sync.Mutex
-	models   *ttlcache.Cache[servedModel, knowledge]
+	models   bounded.Store[servedModel, knowledge]
 }
 
 func newLessonBook() lessonBook {
-	return lessonBook{new(sync.Mutex), ttlcache.New(ttlcache.WithCapacity[servedModel, knowledge](keptModels),
-		ttlcache.WithDisableTouchOnHit[servedModel, knowledge]())}
+	return lessonBook{new(sync.Mutex), bounded.ByCount[servedModel, knowledge](keptModels)}
 }
 
 // servedModel has the address too, because the user may point a provider at another server.
 type servedModel struct{ id, url string }
 
 func (b *lessonBook) recall(route *catalog.Route) knowledge {
-	if known := b.models.Get(servedModel{route.ID, route.Provider.Usual().URL}); known != nil {
-		return known.Value()
-	}
-	return knowledge{}
+	return b.models.Get(servedModel{route.ID, route.Provider.Usual().URL})
 }
 
 func (b *lessonBook) update(route *catalog.Route, change func(*knowledge)) knowledge {
@@ -72,7 +67,7 @@ func (b *lessonBook) update(route *catalog.Route, change func(*knowledge)) knowl
 	defer b.updating.Unlock()
 	known := b.recall(route)
 	change(&known)
-	b.models.Set(servedModel{route.ID, route.Provider.Usual().URL}, known, lessonsLast)
+	b.models.SetFor(servedModel{route.ID, route.Provider.Usual().URL}, known, lessonsLast)
 	return known
 }
 

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/jellydator/ttlcache/v3"
-
 	"codex-adapter/internal/display"
 	"codex-adapter/internal/turn"
 )
@@ -56,7 +54,7 @@ func (j *job) giveUp(err error) error {
 		canCompact: j.canCompact(),
 	})
 	if j.tracksSetbacks() {
-		j.engine.setbacks.Set(j.x.Record.Thread, after, ttlcache.NoTTL)
+		j.engine.setbacks.Set(j.x.Record.Thread, after)
 	}
 	return ending
 }
@@ -134,8 +132,8 @@ func (j *job) tracksSetbacks() bool {
 }
 
 func (j *job) pastSetbacks() setbacks {
-	if past := j.engine.setbacks.Get(j.x.Record.Thread); past != nil && j.tracksSetbacks() {
-		return past.Value()
+	if j.tracksSetbacks() {
+		return j.engine.setbacks.Get(j.x.Record.Thread)
 	}
 	return setbacks{}
 }
@@ -144,7 +142,7 @@ func (j *job) pastSetbacks() setbacks {
 func (j *job) forgetSetbacks() {
 	switch overflows := j.pastSetbacks().overflows; {
 	case j.kind == kindCompaction && overflows > 0:
-		j.engine.setbacks.Set(j.x.Record.Thread, setbacks{overflows: overflows}, ttlcache.NoTTL)
+		j.engine.setbacks.Set(j.x.Record.Thread, setbacks{overflows: overflows})
 	case j.tracksSetbacks():
 		j.engine.setbacks.Delete(j.x.Record.Thread)
 	}

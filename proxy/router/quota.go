@@ -7,8 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jellydator/ttlcache/v3"
-
+	"codex-adapter/internal/bounded"
 	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/turn"
@@ -100,11 +99,11 @@ func lastQuotaNotice(body []byte) int { return bytes.LastIndex(body, []byte("] "
 
 // spentQuotas remembers OpenAI's refusals. Some models have an allowance of their own, so each is asked for itself.
 type spentQuotas struct {
-	byAllowance *ttlcache.Cache[allowance, spentQuota]
+	byAllowance bounded.Store[allowance, spentQuota]
 }
 
 func newSpentQuotas() spentQuotas {
-	return spentQuotas{ttlcache.New(ttlcache.WithCapacity[allowance, spentQuota](64))}
+	return spentQuotas{bounded.ByCount[allowance, spentQuota](64)}
 }
 
 type allowance struct{ account, model string }
@@ -126,14 +125,11 @@ func (s *spentQuotas) spent(from *exchange.Caller, model, turnID string) bool {
 }
 
 func (s *spentQuotas) get(from *exchange.Caller, model string) spentQuota {
-	if item := s.byAllowance.Get(allowanceOf(from, model)); item != nil {
-		return item.Value()
-	}
-	return spentQuota{}
+	return s.byAllowance.Get(allowanceOf(from, model))
 }
 
 func (s *spentQuotas) put(from *exchange.Caller, model string, quota spentQuota) {
-	s.byAllowance.Set(allowanceOf(from, model), quota, ttlcache.NoTTL)
+	s.byAllowance.Set(allowanceOf(from, model), quota)
 }
 
 // isScriptsOwnTurn recognises a turn of "codex exec" whatever its --thread-source, which takes the place of "user".
