@@ -26,6 +26,7 @@ const (
 	TagImageEnd          = "</image>"
 	TagReview            = "<user_action>"        // holds the findings of /review
 	TagUserShell         = "<user_shell_command>" // holds a command that the user ran, and its output
+	TagDelegation        = "<codex_delegation>"   // holds a message that a model has sent to the thread
 	TagPlan              = "<proposed_plan>"      // the model writes this one, in plan mode
 )
 

@@ -16,6 +16,13 @@ const (
 	ResultTruncated = " truncated…"            // ends the note that stands for the middle of a long output
 )
 
+// Codex's tools for listing, reading and awaiting threads answer in JSON, with an object for each thread.
+const (
+	ThreadToolsMark = "schemaVersion" // a key in each such result
+	ListedThread    = "id"            // the path of the thread's id, in an entry of a list
+	QuotedThread    = "thread.id"     // the same, in an object that quotes the thread's messages
+)
+
 // ImageOmitted is in the note that Codex puts in an image's place for a model that takes only text.
 const ImageOmitted = "image content omitted because you do not support"
 

@@ -1,6 +1,7 @@
 package threads
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -37,9 +38,10 @@ type session struct {
 	planPrompt string // the first prompt, if it tells the model to implement another thread's plan
 	lastPlan   string // the last plan that a model proposed
 
-	foreign  bool // the thread belongs to a provider of the user's own, which the adapter never sees
-	onGPT    bool // the turn that is being read was meant for GPT
-	prompted bool // the first prompt has been read
+	foreign   bool // the thread belongs to a provider of the user's own, which the adapter never sees
+	onGPT     bool // the turn that is being read was meant for GPT
+	onReserve bool // that turn named the reserve
+	prompted  bool // the first prompt has been read
 
 	onMessage func(Message) // if set, it is told each message
 }
@@ -57,6 +59,12 @@ func (t *Threads) session(id string) (s session, ok bool) {
 		return session{}, false
 	}
 	return s, true
+}
+
+// Picked returns the routed model to which a thread is set, or "" if its session file shows none.
+func (t *Threads) Picked(id string) string {
+	s, _ := t.session(id)
+	return s.picked
 }
 
 // readSession reads a file up to a byte offset, after the files that it continues.
@@ -116,21 +124,28 @@ func (t *Threads) readLine(s *session, thread string, line []byte) {
 	switch lineType(line) {
 	case codexwords.LineTurn:
 		model := gjson.GetBytes(line, "payload."+codexwords.TurnModel).Str
-		s.hasTurn, s.onGPT = true, t.native(model)
+		s.hasTurn, s.onGPT, s.onReserve = true, t.native(model), model == codexwords.ReserveModel
 		t.readPick(s, model)
 		// When Codex moves a thread from a routed model to the reserve, the adapter has that model answer.
-		if model != codexwords.ReserveModel || s.routed != s.picked {
+		if !s.onReserve || s.routed != s.picked {
 			s.noteText(thread, line)
 		}
 	case codexwords.LineItem:
-		if s.picked != "" && gjson.GetBytes(line, "payload.role").Str == "user" && EntersWithoutTurn(gjson.GetBytes(line, "payload.content.0.text").Str) {
+		if s.picked == "" || gjson.GetBytes(line, "payload.role").Str != "user" {
+			break
+		}
+		addedToGPTTurn := s.onGPT && !s.onReserve && bytes.Contains(line, []byte(`"`+codexwords.LabelUserText+`"`))
+		if addedToGPTTurn || EntersWithoutTurn(gjson.GetBytes(line, "payload.content.0.text").Str) {
 			s.noteText(thread, line)
 		}
 	case codexwords.LineUsage:
 		// A turn that names GPT proves nothing, since the adapter may have refused or answered it. But the
 		// adapter's own answers have no response id.
 		if s.onGPT && !s.foreign && gjson.GetBytes(line, "payload."+codexwords.UsageResponse).Str != "" {
-			s.routed, s.picked, s.gptAnswered = "", "", true
+			s.routed, s.gptAnswered = "", true
+			if s.onReserve { // any other turn of GPT's has cleared it, unless the user has picked a model while that turn ran
+				s.picked = ""
+			}
 		}
 	case codexwords.LineEvent:
 		t.readEvent(s, thread, line)

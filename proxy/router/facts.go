@@ -24,6 +24,7 @@ type findings struct {
 
 	provenGPT  bool // the thread is shown to be GPT's, and not merely without a sign of anything else
 	secondhand bool // the thread is private only because the one that it came from is
+	tooEarly   bool // the prompt is for the routed model that the user has picked, and GPT's turn is still running
 }
 
 // threadMetadata fills in the thread's id from its own header, should the metadata lack it.
@@ -80,13 +81,20 @@ func (r *Router) gather(q gptRequest) findings {
 		return f
 	}
 	open := r.openings.current(q.from, q.meta)
+	if picked := r.pickedDuringTurn(q, open); picked != "" {
+		f.private, f.tooEarly, f.ownModel = true, true, picked
+		return f
+	}
 	if open.gpt != "" && (!f.reserve || open.gpt == q.model && open.routed == "") && !r.gainedRoutedText(q, f.work) {
 		return f // the later requests of a GPT thread need no look at the disk or the history
 	}
 
 	record, recordedRouted := r.threads.RoutedRecord(q.meta.Thread)
-	f.openSinceStart = statedNew(q.meta) && !record.Inherited && !mentionsPlan(q.body)
-	f.seenRouted = open.routed != "" && q.meta.Trigger != codexwords.TriggerExec
+	// A model that sends a thread a message may also set that thread's model, and Codex does not say whether it did.
+	if !open.messaged && !holdsDelegation(q.body) {
+		f.openSinceStart = statedNew(q.meta) && !record.Inherited && !mentionsPlan(q.body)
+		f.seenRouted = open.routed != "" && q.meta.Trigger != codexwords.TriggerExec
+	}
 
 	var privacy threads.Privacy
 	switch {
@@ -108,6 +116,16 @@ func (r *Router) gather(q gptRequest) findings {
 	f.ownModel, f.hasOwnModel = privacy.Model, r.Catalog.Routed(privacy.Model)
 	f.saidUseGPT = f.private && endsInUseGPT(q.body, q.meta.Turn)
 	return f
+}
+
+// pickedDuringTurn returns the routed model for which the user has added text to a running turn of GPT's, or "".
+// Codex shows a newly picked model at once, but keeps the old one until the turn has ended.
+func (r *Router) pickedDuringTurn(q gptRequest, open opening) string {
+	continuesGPTTurn := workOf(q.meta) == workTurn && open.gptTurn != "" && open.gptTurn == q.meta.Turn
+	if !continuesGPTTurn || q.model == codexwords.ReserveModel || !endsInUsersText(q.body) {
+		return ""
+	}
+	return r.threads.Picked(q.meta.Thread)
 }
 
 // gainedRoutedText reports whether a thread that was last seen as GPT's has since had a review, a command or a goal on

@@ -89,6 +89,19 @@ func mentionsPlan(body []byte) bool {
 	return bytes.Contains(body, []byte(`"text":"`+codexwords.PlanInFile)) || bytes.Contains(body, []byte(`"text":"`+codexwords.PlanInPrompt))
 }
 
+// holdsDelegation reports whether a history has a message that a model sent to the thread, with a tool of Codex's.
+func holdsDelegation(body []byte) bool {
+	return bytes.Contains(body, []byte(`":"`+codexwords.TagDelegation))
+}
+
+// endsInUsersText reports whether the user has typed a message or run a command since a model last wrote.
+func endsInUsersText(body []byte) bool {
+	for _, answer := range []string{`"call_id":"`, `"role":"assistant"`} {
+		body = body[max(bytes.LastIndex(body, []byte(answer)), 0):]
+	}
+	return bytes.Contains(body, []byte(`"`+codexwords.LabelUserText+`"`)) || bytes.Contains(body, []byte(`"text":"`+codexwords.TagUserShell))
+}
+
 // endsInUseGPT reports whether the user began this turn with just "use GPT", and no model has written since.
 func endsInUseGPT(body []byte, turnID string) bool {
 	role := bytes.LastIndex(body, []byte(`"role":"user"`))

@@ -24,6 +24,8 @@ type opening struct {
 	routed string // the routed model that Codex last named in a turn or a prewarm, unless a GPT turn has followed
 	gpt    string // the GPT model for which the thread was last found to be GPT's, unless a routed one has been named since
 
+	messaged bool // a model has sent the routed thread a message, which a compaction may since have dropped
+
 	gptTurn    string // the last turn that went to GPT
 	saidUseGPT bool   // that turn began with "use GPT"
 }

@@ -3,7 +3,8 @@
 //
 // Codex sends a routed thread's text to GPT unasked in several ways. consent.go decides which requests may go, from the
 // facts that facts.go gathers. memory.go and voice.go gather those of their own requests, and title.go finds the thread
-// that a title is for. quota.go goes the other way, when GPT's quota is spent.
+// that a title is for. other_threads.go takes routed threads out of what GPT's tools have read. quota.go goes
+// the other way, when GPT's quota is spent.
 package router
 
 import (
@@ -93,6 +94,7 @@ func (r *Router) choose(x *exchange.Exchange, model string) (chosen string, err 
 		return model, r.checkMemory(x) // leaving a thread out of the memories is no failure, so it is not journalled
 	case !native:
 		r.noteRouted(x.From, threadMetadata(x.From, x.Meta), model)
+		r.noteDelegation(x)
 		return model, nil
 	case x.Meta.IsTitle():
 		chosen, err = r.titleModel(x, model)
@@ -155,6 +157,9 @@ func (r *Router) toOpenAI(x *exchange.Exchange, model string) ([]Target, error) 
 		return r.Diverted(x), nil
 	case r.isFallbacksSearch(x, model):
 		return providers(x.Settings.Native.Fallback), nil
+	}
+	if err := r.withholdRoutedThreads(x); err != nil {
+		return nil, err
 	}
 	return []Target{{OpenAI, model}}, nil
 }

@@ -25,6 +25,9 @@ func (r *Router) modelForGPTRequest(x *exchange.Exchange, gpt string) (string, e
 	}
 	found := r.gather(q)
 	r.noteEvidence(q, found)
+	if found.private {
+		r.noteDelegation(x)
+	}
 
 	isTurn := found.work == workTurn && x.From.Path == codexwords.PathResponses
 	switch decision := decide(found.facts); {
@@ -53,6 +56,13 @@ func (r *Router) noteEvidence(q gptRequest, found findings) {
 		r.openings.change(q.from, q.meta, func(open *opening) { open.gpt = cmp.Or(q.model, open.gpt) })
 	case found.private && found.secondhand && (q.body != nil || found.work == workPrewarm):
 		r.threads.NoteInherited(q.meta.Thread, found.ownModel)
+	}
+}
+
+// noteDelegation notes whether a model has sent a routed thread a message.
+func (r *Router) noteDelegation(x *exchange.Exchange) {
+	if holdsDelegation(x.Plain.Bytes) {
+		r.openings.change(x.From, threadMetadata(x.From, x.Meta), func(open *opening) { open.messaged = true })
 	}
 }
 
@@ -125,6 +135,10 @@ func (r *Router) noteFallback(x *exchange.Exchange) {
 
 // refusal tells the user how to go on with the thread's own model, and how to hand the thread to GPT.
 func refusal(q gptRequest, found findings) error {
+	if found.tooEarly {
+		return turn.Faultf(turn.FaultPermanent, "You picked %s while GPT was still working, so codex-adapter sent nothing to OpenAI and ended GPT's turn. "+
+			"Send your message again to go on with that model.", found.ownModel).Because(turn.CauseKeptPrivate)
+	}
 	cause := fmt.Sprintf("This thread uses %s, so codex-adapter sent nothing to OpenAI.", found.ownModel)
 	stay := fmt.Sprintf(`Pick that model with /model or "-m %s" to go on`, found.ownModel)
 	if !found.hasOwnModel {

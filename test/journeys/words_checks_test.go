@@ -202,6 +202,12 @@ var wordScenes = []wordScene{
 	{"a side chat", playSideChat, []wordCheck{
 		{codexwords.SourceSide, turnMetadata.at(codexwords.KeySource).is().recent()},
 	}},
+	{"the tools for threads", playThreadTools, []wordCheck{
+		{codexwords.TagDelegation, inputItems.at("output").starts().recent()},
+		{codexwords.ThreadToolsMark, threadToolResults.field().recent()},
+		{codexwords.ListedThread, threadToolResults.at("threads").field().recent()},
+		{codexwords.QuotedThread, threadToolResults.field().recent()},
+	}},
 	{"a review and a command of the user's", playTextWithoutTurn, []wordCheck{
 		{codexwords.TagReview, userParts.starts()},
 		{codexwords.TagUserShell, userParts.starts()},

@@ -144,6 +144,18 @@ func playSideChat(e *evidence) {
 	e.w.ChatGPT.Turn(1)
 }
 
+func playThreadTools(e *evidence) {
+	if !hasThreadTools(e.w) {
+		return
+	}
+	other := e.w.Exec("Go.").Thread
+	runScript(e.w, e.w.TUI(), listThreads+readThread(other)+messageThread(other, otherGPT))
+	fake.Eventually(e.t, "the other thread has the message", func() bool { return e.w.ChatGPT.Saw("</input>") })
+}
+
+// threadToolResults holds the JSON texts in the results that the script printed.
+var threadToolResults = inputItems.at("output.#.text").at("content.0.text")
+
 func playTextWithoutTurn(e *evidence) {
 	server := e.w.AppServer()
 	thread := server.Thread("")
