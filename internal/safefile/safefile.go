@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -160,8 +161,15 @@ func Follow(path string) (string, error) {
 	return Follow(filepath.Join(dir, target))
 }
 
-// sweep removes the drafts that killed writers left behind.
+// swept holds the folders that this process has swept.
+var swept sync.Map
+
+// sweep removes the drafts that killed writers left behind. It lists each folder only once, or writing all the files
+// of a folder would take quadratic time.
 func sweep(dir string) {
+	if _, done := swept.LoadOrStore(dir, true); done {
+		return
+	}
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), draftPrefix) {

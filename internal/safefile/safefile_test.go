@@ -72,6 +72,18 @@ func TestDraftsDoNotPileUp(t *testing.T) {
 	}
 }
 
+func TestOnlyTheFirstWriteListsAFolder(t *testing.T) {
+	dir := t.TempDir()
+	must(t, Write(filepath.Join(dir, "first"), nil, 0o600))
+	abandoned := filepath.Join(dir, draftPrefix+"A")
+	must(t, os.WriteFile(abandoned, nil, 0o600))
+	must(t, os.Chtimes(abandoned, time.Time{}, time.Now().Add(-time.Minute)))
+	must(t, Write(filepath.Join(dir, "second"), nil, 0o600))
+	if _, err := os.Stat(abandoned); err != nil {
+		t.Errorf("the second write swept the folder again: %v", err)
+	}
+}
+
 func TestReadersSeeOnlyWholeFiles(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "file")
 	const size = 1 << 20
