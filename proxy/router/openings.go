@@ -6,8 +6,7 @@ import (
 	"time"
 	"weak"
 
-	"github.com/jellydator/ttlcache/v3"
-
+	"codex-adapter/internal/bounded"
 	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/exchange"
 	"codex-adapter/internal/provider"
@@ -34,20 +33,17 @@ type opening struct {
 type openings struct {
 	home     settings.Home
 	mu       sync.Mutex // makes a change one step
-	byThread *ttlcache.Cache[string, opening]
+	byThread bounded.Store[string, opening]
 }
 
 func newOpenings(home settings.Home) *openings {
 	const keptThreads = 1024
-	return &openings{home: home, byThread: ttlcache.New(ttlcache.WithCapacity[string, opening](keptThreads))}
+	return &openings{home: home, byThread: bounded.ByCount[string, opening](keptThreads)}
 }
 
 // last returns a thread's last opening, which may have ended.
 func (o *openings) last(thread string) opening {
-	if item := o.byThread.Get(thread); item != nil {
-		return item.Value()
-	}
-	return opening{}
+	return o.byThread.Get(thread)
 }
 
 // current returns the opening that a request belongs to. It is empty unless something shows that it is the last one seen.
@@ -89,7 +85,7 @@ func (o *openings) change(from *exchange.Caller, meta exchange.Metadata, edit fu
 		return
 	}
 	open.routed, open.gpt, open.gptTurn = strings.Clone(open.routed), strings.Clone(open.gpt), strings.Clone(open.gptTurn)
-	o.byThread.Set(strings.Clone(meta.Thread), open, ttlcache.NoTTL)
+	o.byThread.Set(strings.Clone(meta.Thread), open)
 }
 
 // noteRouted notes that Codex has named a routed model for a thread.
