@@ -90,8 +90,22 @@ func mentionsPlan(body []byte) bool {
 }
 
 // holdsDelegation reports whether a history has a message that a model sent to the thread, with a tool of Codex's.
-func holdsDelegation(body []byte) bool {
-	return bytes.Contains(body, []byte(`":"`+codexwords.TagDelegation))
+func holdsDelegation(body []byte) bool { return holdsWord(body, `":"`+codexwords.TagDelegation, '<') }
+
+// holdsWord is bytes.Contains for a search that every request pays for. It begins at a byte of the word that is rare
+// in a history, which is many times faster than beginning at a common one.
+func holdsWord(body []byte, word string, rare byte) bool {
+	at := max(strings.IndexByte(word, rare), 0)
+	head, tail := []byte(word[:at]), []byte(word[at:])
+	for from := 0; ; from++ {
+		found := bytes.Index(body[from:], tail)
+		if found < 0 {
+			return false
+		}
+		if from += found; bytes.HasSuffix(body[:from], head) {
+			return true
+		}
+	}
 }
 
 // endsInUsersText reports whether the user has typed a message or run a command since a model last wrote.

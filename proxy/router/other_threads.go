@@ -1,7 +1,6 @@
 package router
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -27,7 +26,7 @@ var codexID = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f]{
 // request keeps its bytes.
 func (r *Router) withholdRoutedThreads(x *exchange.Exchange) (err error) {
 	body := x.Plain.Bytes
-	if !bytes.Contains(body, []byte(codexwords.ThreadToolsMark)) {
+	if !holdsWord(body, codexwords.ThreadToolsMark, 'V') {
 		return nil
 	}
 	field := "output"

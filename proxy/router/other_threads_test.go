@@ -27,3 +27,15 @@ func TestARoutedThreadIsWithheldFromAResultInAnyForm(t *testing.T) {
 		}
 	}
 }
+
+func TestAWordIsFoundBehindItsLookalikes(t *testing.T) {
+	for body, want := range map[string]bool{
+		"": false, "Version": false, "schema Version": false, "schemaVersion": true, "Version, apiVersion, schemaVersion": true,
+	} {
+		for _, rare := range []byte{'V', '~'} {
+			if got := holdsWord([]byte(body), "schemaVersion", rare); got != want {
+				t.Errorf("%q from %c: got %v", body, rare, got)
+			}
+		}
+	}
+}
