@@ -83,7 +83,7 @@ func (r *anthropicRequest) tools() {
 		var fixed []turn.Function
 		fixed, r.deferred = r.splitFunctions()
 		start := "{"
-		if r.target.Needs.EagerArguments && !r.target.refuses("eager_input_streaming") {
+		if r.target.Needs.EagerArguments && !r.target.refuses(eagerField) {
 			start = `{"eager_input_streaming":true,`
 		}
 		r.raw("[").functions(fixed, functionSpelling{start, "input_schema", "}"}).markCache()

@@ -53,8 +53,10 @@ const (
 // KeptThinkingField stands in Quirks.Refuses for every ThinkingField.
 const KeptThinkingField = "preserve_thinking"
 
+const eagerField = "eager_input_streaming"
+
 // NeedFields lists the fields that a request has for the sake of Needs, with the one that saves most at the end.
-var NeedFields = []string{KeptThinkingField, templateField, "cache_control"}
+var NeedFields = []string{eagerField, KeptThinkingField, templateField, "cache_control"}
 
 const ephemeral = `{"type":"ephemeral"}`
 

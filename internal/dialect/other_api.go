@@ -10,13 +10,13 @@ import (
 const ReasoningBesideTools = "reasoning-beside-tools"
 
 // sendsTo begins the wording of a refusal that names the API to use. The API's name follows it.
-const sendsTo = `(\buse|only (supported|available|accessible) (in|on|via|through|with)) (the )?\W?(/?v1)?/?`
+const sendsTo = `(\buse|(only (supported|available|accessible)|must be (called|used)) (in|on|via|through|with)) (the )?\W?(/?v1)?/?`
 
 // apiWordings say that the model is served on another API than the one that it was asked on. They are tried in order.
 var apiWordings = []wording{
 	{anyOf(`tools with reasoning_effort are not supported.*/responses`), servedOn("responses").orWithout(ReasoningBesideTools)},
 	{anyOf(sendsTo+`responses\b`, `not accessible via the /chat/completions`), servedOn("responses")},
-	{anyOf(`(\buse|only (supported|available) (in|on|via)) (the )?\W?(/?v1/messages|(anthropic )?messages api)`), servedOn("anthropic")},
+	{anyOf(sendsTo + `(\b/messages|(anthropic )?messages api)`), servedOn("anthropic")},
 	{anyOf(sendsTo+`chat[/ ]completions`, `not support(ed)? (via |the ){0,2}responses api`), servedOn("chat")},
 }
 

@@ -14,6 +14,8 @@ func TestARefusalNamesAnotherAPI(t *testing.T) {
 		"This model is only available through the Responses API":                                                                        "responses",
 		`model "m" is not accessible via the /chat/completions endpoint`:                                                                "responses",
 		"This backend does not support /v1/chat/completions. Use /v1/messages instead.":                                                 "anthropic",
+		"Claude models must be called via /v1/messages":                                                                                 "anthropic",
+		"This model is only accessible through the Anthropic Messages API":                                                              "anthropic",
 		"model gpt-4.1 is not supported via Responses API.":                                                                             "chat",
 		"This is a chat model. Please use the /v1/chat/completions endpoint.":                                                           "chat",
 		"This is not a chat model and thus not supported in the v1/chat/completions endpoint. Did you mean to use v1/completions?":      "",

@@ -41,16 +41,17 @@ var qwenNeeds = dialect.Needs{CacheMarks: true, KeptThinking: dialect.PreserveTh
 // families is searched in order, so a newer generation stands before the rest of its line.
 // docs/providers.md says where each fact comes from.
 var families = []family{
-	{name: "qwen3.8", ids: "qwen3-[89] qwen3-[89]-* qwen-3-[89]-* qwen[4-9]*", efforts: []string{"low", "medium", "xhigh"}, needs: qwenNeeds},
-	{name: "qwen", ids: "qwen*", needs: qwenNeeds},
-	{name: "glm", ids: "glm* zai-glm*", needs: dialect.Needs{KeptThinking: dialect.DoNotClearThinking}},
-	{name: "kimi", ids: "kimi*", outputLimit: 32_768, needs: dialect.Needs{KeptThinking: dialect.KeepAllThinking}},
+	{name: "qwen3.8", ids: "qwen3-[89] qwen3-[89]-* qwen-3-[89]-* qwen[4-9]* *-qwen3-[89] *-qwen3-[89]-* *-qwen[4-9]*", efforts: []string{"low", "medium", "xhigh"}, needs: qwenNeeds},
+	{name: "qwen", ids: "qwen* *-qwen3*", needs: qwenNeeds},
+	{name: "glm", ids: "glm* *-glm-*", needs: dialect.Needs{KeptThinking: dialect.DoNotClearThinking}},
+	{name: "kimi", ids: "kimi* *-kimi-*", outputLimit: 32_768, needs: dialect.Needs{KeptThinking: dialect.KeepAllThinking}},
 	{name: "gpt-oss", ids: "gpt-oss*", efforts: []string{"low", "medium", "high"}, patchOnly: true},
 	{name: "gpt-5.6", ids: "gpt-5-[6-9] gpt-5-[6-9]-* gpt-[6-9]*", api: "responses", chatLacksTools: true, patchOnly: true},
 	{name: "gpt", ids: "gpt-* chatgpt-* chat-latest* codex-* ft-gpt-* o[1-9] o[1-9]-*", api: "responses", patchOnly: true},
 	{name: "grok", ids: "grok*", api: "responses"},
 	{name: "gemini", ids: "gemini*", api: googleAPI, needs: dialect.Needs{SignedCalls: true}},
-	{name: "claude", ids: "claude* *-claude-*", api: "anthropic", outputLimit: 32_000, needs: dialect.Needs{CacheMarks: true, EagerArguments: true}},
+	{name: "claude", ids: "claude* *-claude-* opus-[3-9]* sonnet-[3-9]* haiku-[3-9]*", api: "anthropic", outputLimit: 32_000,
+		needs: dialect.Needs{CacheMarks: true, EagerArguments: true}},
 	{name: "none"},
 }
 

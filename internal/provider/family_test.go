@@ -14,16 +14,16 @@ import (
 
 func TestAnIDShowsItsFamily(t *testing.T) {
 	for want, ids := range map[string]string{
-		"claude":  "claude-opus-5 ~anthropic/claude-sonnet-latest us.anthropic.claude-opus-4-6-v1:0 databricks-claude-sonnet-4",
-		"qwen":    "qwen3.6-plus Qwen/Qwen3-8B qwen3:8b qwen-3-32b qwen.qwen3-coder-next qwen3.5-27b-claude-4.6-opus-distilled",
-		"qwen3.8": "qwen3.8-max qwen-3.8-27b qwen3.8:27b qwen/qwen4-max",
-		"glm":     "glm-5.4 zai-org/GLM-5.3 zai.glm-4.7 zai-glm-4.7",
-		"kimi":    "kimi-k3 moonshotai/Kimi-K2.6",
+		"claude":  "claude-opus-5 ~anthropic/claude-sonnet-latest us.anthropic.claude-opus-4-6-v1:0 databricks-claude-sonnet-4 sonnet-4.6 anthropic/opus-5",
+		"qwen":    "qwen3.6-plus Qwen/Qwen3-8B qwen3:8b qwen-3-32b qwen.qwen3-coder-next qwen3.5-27b-claude-4.6-opus-distilled databricks-qwen3-next alibaba-qwen3-8b",
+		"qwen3.8": "qwen3.8-max qwen-3.8-27b qwen3.8:27b qwen/qwen4-max alibaba-qwen3.8-max",
+		"glm":     "glm-5.4 zai-org/GLM-5.3 zai.glm-4.7 zai-glm-4.7 z-ai-glm-5",
+		"kimi":    "kimi-k3 moonshotai/Kimi-K2.6 team-kimi-k3",
 		"gpt-oss": "gpt-oss:20b openai.gpt-oss-120b",
 		"gpt-5.6": "gpt-5.6 openai/gpt-5.6-sol us.openai.gpt-6-sol gpt-6.1-terra",
 		"gpt":     "gpt-5 gpt-5.5 gpt-5-2025-08-07 gpt-4.1 o3 o4-mini",
 		"gemini":  "models/gemini-4-argon google/gemini-3.5-flash",
-		"":        "olmo-3 o200k gemma-4 deepseek-v4-pro gpt-lab/coder",
+		"":        "olmo-3 o200k gemma-4 deepseek-v4-pro gpt-lab/coder opus-mt-en-de deepseek-r1-distill-qwen-32b",
 	} {
 		for id := range strings.FieldsSeq(ids) {
 			if got := (Provider{}).familyOf(id, "").name; got != want {

@@ -73,8 +73,7 @@ func unknownServerRefused(j *job, err error) bool {
 	if j.round.prompt == nil || j.x.Record.Status == 0 || fault.Cause != turn.CauseRefused || fault.Refused.Part == turn.RefusedAPI {
 		return false
 	}
-	preset := &j.attempt.route.Provider.Preset
-	return preset.Name == "" && (preset.Dialect == "chat" || preset.Dialect == "responses")
+	return j.attempt.route.Provider.Preset.Name == ""
 }
 
 // leaveOutNeed leaves out the next of the fields that the request has for its model's family.

@@ -126,3 +126,23 @@ func TestGatewayThatRefusesWithoutAReasonLosesTheFamilysFields(t *testing.T) {
 	turn := w.Exec("-m", "gw/qwen3.6-plus", "Go.").Want("Done.")
 	wantIn(t, "what the user saw", shown(turn, "reasoning")+shown(turn, "agent_message"), "without prompt caching")
 }
+
+func TestClaudeLosesOnlyWhatAGatewayRefusesWithoutAReason(t *testing.T) {
+	inEachDialect(t, func(t *testing.T, w *harness.World, lab fake.Provider) {
+		lab.SetModels(fake.Model{ID: "sonnet-4.6", Window: 200000})
+		lab.BeLenient()
+		w.MustRun("provider", "add", "gw", "--url", lab.BaseURL(), "--dialect", path.Base(t.Name()))
+		for _, field := range []string{"eager_input_streaming", "cache_control"} {
+			lab.Otherwise(func(r *fake.Request) []fake.Step {
+				if strings.Contains(string(r.Body), `"`+field+`":`) {
+					return []fake.Step{fake.HTTPError(400, "Bad Request")}
+				}
+				return []fake.Step{fake.Text("Done.")}
+			})
+			w.Exec("-m", "gw/sonnet-4.6", "Go.").Want("Done.")
+			if marked := strings.Contains(string(lastTurn(lab.Server).Body), `"cache_control":`); marked != (field != "cache_control") {
+				t.Errorf("where %s is refused, the request is marked for caching: %t", field, marked)
+			}
+		}
+	})
+}
