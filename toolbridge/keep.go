@@ -31,10 +31,14 @@ func Keep(items []turn.Item, room int) *turn.Kept {
 	}
 	rest := max(room-reserved, 0)
 	cost := func(i int) int {
-		if i == newest && newestIsWhole {
+		item := items[i]
+		switch {
+		case i == newest && newestIsWhole:
 			return 0
+		case !isRequest(&item): // only the user's images come back, with Codex's copy of the message
+			item = withoutImages(item)
 		}
-		return items[i].Tokens()
+		return item.Tokens()
 	}
 	start, used := newestSteps(items, min(rest/4, mostStepTokens), cost)
 
@@ -52,6 +56,29 @@ func Keep(items []turn.Item, room int) *turn.Kept {
 		kept.FirstRequest = words(&items[first])
 	}
 	return kept
+}
+
+// CurrentSummary returns the last summary in a request for a compaction, if a new one would have nothing to add.
+// That is so when at most one message of the user's has come since, because Keep keeps an unanswered message whole.
+// The history has not been through Unpack, and its last item asks for the summary.
+func CurrentSummary(items []turn.Item) turn.Text {
+	messages := 0
+	for i := len(items) - 2; i >= 0 && messages <= 1; i-- {
+		item := &items[i]
+		summary, kept, _ := item.Summary()
+		switch {
+		case kept != nil && item.Type == turn.ItemMessage:
+			_, summary, _ = bytes.Cut(summary, []byte(`\n`)) // without a login, Codex puts a line of its own before it
+			return summary
+		case kept != nil:
+			return summary
+		case isRequest(item):
+			messages++
+		case belongsToStep(item) && item.Notice() == nil && !item.IsStatus():
+			return nil
+		}
+	}
+	return nil
 }
 
 // newestSteps returns where the newest whole steps begin that fit the budget, and their size. The last step may take

@@ -124,6 +124,32 @@ func TestAMessageWithAnImageIsKnownByItsWords(t *testing.T) {
 	}
 }
 
+func TestImagesThatAreLeftOutTakeNoRoomFromTheirStep(t *testing.T) {
+	items := readRequest(t, "[]", user("go"), call("a"), call("b"), call("c"), picture("a"), picture("b"), output("c", "text")).Items
+	if kept := Keep(items, 4000); len(kept.Steps) != len(items) {
+		t.Errorf("kept %+v", kept.Steps)
+	}
+}
+
+func TestASummaryIsCurrentUntilItWouldLeaveSomethingOut(t *testing.T) {
+	for _, test := range []struct {
+		since []string
+		want  string
+	}{
+		{want: "notes"},
+		{since: []string{user("one")}, want: "notes"},
+		{since: []string{user("one"), user("two")}},
+		{since: []string{user("one"), assistant("fine")}},
+		{since: []string{output("a", "late")}},
+	} {
+		summary := turn.Item{Type: turn.ItemCompaction, Sealed: turn.Envelope{Text: turn.Text("notes"), Kept: &turn.Kept{}}.Seal()}
+		items := append([]turn.Item{summary}, readRequest(t, "[]", append(test.since, user("Summarise."))...).Items...)
+		if got := CurrentSummary(items); string(got) != test.want {
+			t.Errorf("after %q the current summary is %q", test.since, got)
+		}
+	}
+}
+
 func TestAtMostTwentyThousandTokensOfStepsAreKept(t *testing.T) {
 	steps := []string{user("go")}
 	for n := range 100 {

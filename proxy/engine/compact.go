@@ -31,14 +31,7 @@ type summaryForm struct {
 // the result, so a summary that is empty or cut off is never delivered.
 func (j *job) compact(history *turn.Prompt) (turn.Outcome, error) {
 	asText := !j.thread.request.Compacts() // as Codex asks without a login
-	form := &j.attempt.summary
-	prompt := toolbridge.SummaryInPlace(history, j.attempt.route.Window, asText)
-	form.transcript = form.transcript || prompt == nil
-	if form.transcript {
-		prompt, j.round.images = toolbridge.SummaryPrompt(history, form.budget), nil
-		form.budget = min(prompt.Tokens(), cmp.Or(form.budget, math.MaxInt)) // trimming then starts from this prompt's real size
-	}
-	summary, outcome, err := j.askForSummary(prompt)
+	summary, outcome, err := j.summarise(history, asText)
 	if err != nil {
 		return outcome, err
 	}
@@ -54,11 +47,31 @@ func (j *job) compact(history *turn.Prompt) (turn.Outcome, error) {
 	return outcome, nil
 }
 
+// summarise asks the model for a summary. It uses the last one again if that still covers the thread, unless it was
+// written for a much larger window.
+func (j *job) summarise(history *turn.Prompt, asText bool) (turn.Text, turn.Outcome, error) {
+	if len(j.summary) > 0 && turn.EstimateTokens(len(j.summary)) <= j.attempt.route.CompactionLimit()/4 {
+		return j.summary, turn.Outcome{Stop: turn.StopFinished}, nil
+	}
+	form := &j.attempt.summary
+	prompt := toolbridge.SummaryInPlace(history, j.attempt.route.Window, asText)
+	form.transcript = form.transcript || prompt == nil
+	if form.transcript {
+		prompt, j.round.images = toolbridge.SummaryPrompt(history, form.budget), nil
+		form.budget = min(prompt.Tokens(), cmp.Or(form.budget, math.MaxInt)) // trimming then starts from this prompt's real size
+	}
+	return j.askForSummary(prompt)
+}
+
 // roomAfterCompaction returns how many tokens the thread can grow to, beside its instructions and tools, until it is
 // compacted again.
 func (j *job) roomAfterCompaction(history *turn.Prompt) int {
-	standing := toolbridge.StandingTokens(history)
-	room, reached := j.attempt.route.CompactionLimit()-standing, history.Tokens()-standing
+	limit, standing := j.attempt.route.CompactionLimit(), toolbridge.StandingTokens(history)
+	if counted := j.round.usage.Input; counted > 0 {
+		// What is kept is measured by its size, and the provider has just shown how many tokens this thread's text really takes.
+		limit = min(limit, limit*j.round.prompt.Tokens()/counted)
+	}
+	room, reached := limit-standing, history.Tokens()-standing
 	switch overflows := j.pastSetbacks().overflows; {
 	case overflows > 1:
 		return 0 // what the last compaction kept was still too much
@@ -67,8 +80,7 @@ func (j *job) roomAfterCompaction(history *turn.Prompt) int {
 	case j.x.Meta.UserCompacts:
 		return room
 	}
-	// Codex may go by a lower limit in config.toml, or the text may have more tokens than its size suggests. Either way,
-	// the size that the thread had reached is the best measure of the room.
+	// Codex may go by a lower limit in config.toml, so the size that the thread had reached is the best measure of the room.
 	return min(room, max(reached, catalog.MinWindow))
 }
 

@@ -21,6 +21,7 @@ type job struct {
 	output  *output
 	promise *schema.Answer // nil unless the final answer is checked against an output schema
 	warmUp  *warmUp        // nil unless that is the kind
+	summary turn.Text      // nil unless Codex compacts a thread whose last summary still covers it
 
 	models     []string  // those that may still answer; the first is being tried
 	failures   []failure // of the models that have given up
@@ -38,10 +39,14 @@ type firstTry struct {
 }
 
 func (e *Engine) newJob(x *exchange.Exchange, k kind, request *turn.Request, models []string, sink exchange.Sink) *job {
+	var summary turn.Text
+	if k == kindCompaction && !x.Meta.UserCompacts {
+		summary = toolbridge.CurrentSummary(request.Items)
+	}
 	thread, notices := readThread(request)
 	output := newOutput(x, k, sink, notices)
 	output.status.planning, output.reply.LoginFree = thread.planning, x.Settings.LoginFree
-	return &job{engine: e, x: x, kind: k, thread: thread, output: output, models: models}
+	return &job{engine: e, x: x, kind: k, thread: thread, output: output, models: models, summary: summary}
 }
 
 // run is the main path. Each time round the loop is one request to a provider.

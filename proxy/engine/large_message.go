@@ -23,7 +23,7 @@ func newMessageTooLarge(format string, args ...any) error {
 // checkMessageFits refuses a new message that would fill the window even in an empty thread.
 func (j *job) checkMessageFits(prompt *turn.Prompt) error {
 	route, message := j.attempt.route, j.thread.newMessageTokens()
-	if j.kind != kindAnswer || route.Window == 0 || message < route.Window/8 || route.WindowTooSmall() || leavesNoRoom(route, prompt) {
+	if j.kind != kindAnswer || route.Window == 0 || message < route.Window/8 || leavesNoRoom(route, prompt) {
 		return nil
 	}
 	// Codex too regards the last twentieth of a window as the answer's.

@@ -45,8 +45,10 @@ func (j *job) explainOverflow(prompt *turn.Prompt, err error) error {
 	switch {
 	case fault.Refused.Part == turn.RefusedOutputRoom && !j.attempt.route.WindowTooSmall(): // the prompt fits beside a shorter answer
 		return err
-	case tooSmall || leavesNoRoom(route, prompt):
+	case leavesNoRoom(route, prompt), tooSmall && route.Window < 2*toolbridge.StandingTokens(prompt):
 		return route.SmallWindowFault(prompt.FixedTokens())
+	case tooSmall: // the thread can go on, although it will be compacted every few steps
+		j.output.notify(route.ID + ": " + route.SmallWindowFault(prompt.FixedTokens()).Message + ".")
 	}
 	if tooLarge := j.checkMessageFits(prompt); tooLarge != nil { // now that the window is known
 		return tooLarge

@@ -62,9 +62,9 @@ func TestMessageThatIsTooLarge(t *testing.T) {
 	}
 }
 
-func TestNamedWindowThatIsTooSmallIsNotCompactedFor(t *testing.T) {
+func TestNamedWindowThatInstructionsHalfFillIsNotCompactedFor(t *testing.T) {
 	b := &bench{replies: []string{refuses(400, "request (9000 tokens) exceeds the available context size (4096 tokens)")}}
-	_, ending := b.run(t, message("user", "hi")+ran("exec_command", `{"cmd":"ls"}`, "a.go"), "a")
+	_, ending := b.run(t, message("developer", strings.Repeat("rule ", 2000))+","+message("user", "hi")+ran("exec_command", `{"cmd":"ls"}`, "a.go"), "a")
 	if !strings.Contains(ending.Get("response.error.message").Str, "a window of 4096 tokens is too small") {
 		t.Errorf("ended with %s", ending.Raw)
 	}

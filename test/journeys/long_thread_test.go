@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"codex-adapter/internal/codexwords"
 	"codex-adapter/internal/settings"
 	"codex-adapter/test/fake"
 	"codex-adapter/test/harness"
@@ -208,6 +209,30 @@ func TestCompactionAlwaysLeavesRoom(t *testing.T) {
 	})
 }
 
+// Figures and logs take about twice the tokens that their size suggests.
+func TestCompactionLeavesRoomInDenseText(t *testing.T) {
+	const window = 32_768
+	withAndWithoutLogin(t, settings.Model{Window: window}, func(t *testing.T, w *harness.World, lab *fake.Chat, up func() *harness.Process) {
+		lab.Otherwise(func(r *fake.Request) []fake.Step {
+			return []fake.Step{fake.Text("Read."), fake.Usage(2*tokensOf(r), 0, 10)}
+		})
+		up()
+		thread := w.AppServer().Thread(labModel)
+		for n := range 9 {
+			wantCompleted(t, thread.Ask(fmt.Sprint(n, strings.Repeat(" 3.14", 2400))), "Read.")
+		}
+		requests := lab.Turns()
+		for i, r := range requests[1:] {
+			if tokens := 2 * tokensOf(r); wantsSummary(requests[i]) && tokens > window*4/5 {
+				t.Errorf("request %d follows a compaction, and has %d tokens", i+1, tokens)
+			}
+		}
+		if countSummaries(lab) == 0 {
+			t.Error("the thread was never compacted")
+		}
+	})
+}
+
 func TestWindowThatTheServerNamesIsRememberedAndUsed(t *testing.T) {
 	const window = 32_768 // the server's list says 200,000
 	withAndWithoutLogin(t, settings.Model{}, func(t *testing.T, w *harness.World, lab *fake.Chat, up func() *harness.Process) {
@@ -269,6 +294,48 @@ func TestMessageThatIsTooLargeFailsAloneAndUnpaid(t *testing.T) {
 		wantIn(t, "the last request", lastTurn(lab.Server).Text(), "The first small one.", "After a restart.")
 		wantUnseen(t, "the server", lab.Server, huge[:1000])
 	})
+}
+
+// Codex compacts the thread after each message that is refused.
+func TestThreadIsNotSummarisedAgainWhileNothingHappens(t *testing.T) {
+	const window = 32_768
+	withAndWithoutLogin(t, settings.Model{Window: window}, func(t *testing.T, w *harness.World, lab *fake.Chat, up func() *harness.Process) {
+		serveWindow(lab, window, readsFiles(w, 1))
+		up()
+		thread := w.AppServer().Thread(labModel)
+		thread.Ask("Read on.").Want("Done.")
+		thread.Compact()
+		for n := range 3 {
+			thread.Ask(fmt.Sprint(n, strings.Repeat("a huge paste ", 15_000))).WantFailure("your message is too large")
+		}
+		wantCompleted(t, thread.Ask("Go on."), "Done.")
+		text := lastTurn(lab.Server).Text()
+		if countSummaries(lab) != 1 || strings.Count(text, theNotes) != 1 || strings.Count(text, codexwords.SummaryOpening) > 1 {
+			t.Errorf("after %d summaries the model reads %s", countSummaries(lab), text)
+		}
+		wantIn(t, "the last request", text, "Read on.", "result=1.", "Go on.")
+	})
+}
+
+func TestThreadOutlivesAWindowThatIsTooSmall(t *testing.T) {
+	const window = 12_000
+	for name, model := range map[string]settings.Model{"known": {Window: window}, "named by the server": {}} {
+		t.Run(name, func(t *testing.T) {
+			withAndWithoutLogin(t, model, func(t *testing.T, w *harness.World, lab *fake.Chat, up func() *harness.Process) {
+				serveWindow(lab, window, func(*fake.Request) []fake.Step { return []fake.Step{fake.Text("Read.")} })
+				up()
+				thread, seen := w.AppServer().Thread(labModel), ""
+				for n := range 4 {
+					turn := thread.Ask(fmt.Sprint(n, strings.Repeat("a paste ", 1700)))
+					wantCompleted(t, turn, "Read.")
+					seen += shown(turn, "agentMessage")
+				}
+				wantIn(t, "what the user saw", seen, "a window of 12000 tokens is too small")
+				thread.Ask(strings.Repeat("a huge paste ", 5000)).WantFailure("your message is too large")
+				wantCompleted(t, thread.Ask("Go on."), "Read.")
+			})
+		})
+	}
 }
 
 func TestLargeMessageInAFullThreadIsAnsweredWhole(t *testing.T) {
