@@ -1,6 +1,7 @@
 package toolbridge
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -79,7 +80,10 @@ func TestAFileThatExistsIsNeverShownAsNew(t *testing.T) {
 		{update, []turn.Call{writing("f", ""), writing("f", "new\n")}},
 		{update, []turn.Call{replacing("f", "one\ntwo\n", ""), replacing("f", "", "new\n")}},
 		{"*** Update File: empty\n@@\n+new", []turn.Call{writing("empty", "new\n")}},
-		{"*** Add File: n\n+new", []turn.Call{running("git status"), writing("n", "new\n")}},
+		{"*** Add File: d/n\n+new", []turn.Call{running("mkdir -p d"), writing("d/n", "new\n")}},
+		{"may change n", []turn.Call{running("mv f n"), writing("n", "new\n")}},
+		{"may change n", []turn.Call{running("mv f n"), patching(patch("*** Add File: n\n+new"))}},
+		{"may change n", []turn.Call{running("make n"), patching(patch("*** Update File: f\n*** Move to: n\n@@\n one"))}},
 		{"may change f", []turn.Call{patching(patch("*** Update File: f\n*** Move to: g\n@@\n one")), writing("f", "new\n")}},
 		{"already exists", []turn.Call{patching("--- /dev/null\n+++ b/f\n@@ -0,0 +1 @@\n+new\n")}},
 		{"already exists", []turn.Call{patching("--- /dev/null\n+++ b/latin\n@@ -0,0 +1 @@\n+new\n")}},
@@ -89,6 +93,30 @@ func TestAFileThatExistsIsNeverShownAsNew(t *testing.T) {
 	} {
 		wantLast(t, editing(t, fragileFiles), c.want, c.calls...)
 	}
+}
+
+func TestAHunkDoesNotLandInAnotherFunctionThanItsHeading(t *testing.T) {
+	files := disk{"f": "import a\nimport b\ndef f(\n  n,\n):\n  x\ndef g():\n\n  y\n"}
+	for hunk, want := range map[string]string{
+		"@@ def f(\n-  y\n+  z":               "under line 7: def g():",
+		"@@ def f(\n \n-  y\n+  z":            "under line 7: def g():",
+		"@@ def f(\n-  x\n+  z":               "",
+		"@@ def f(\n def g():\n \n-  y\n+  z": "",
+		"@@ import a\n-  y\n+  z":             "",
+	} {
+		section := "*** Update File: f\n" + hunk
+		wantLast(t, editing(t, files), cmp.Or(want, section), patching(patch(section)))
+	}
+}
+
+func TestAFileIsNotMovedOntoItself(t *testing.T) {
+	for _, target := range []string{"f", "./f", "/work/f"} {
+		wantLast(t, editing(t, fragileFiles), "are the same file", patching(patch("*** Update File: f\n*** Move to: "+target+"\n@@\n-one\n+1")))
+	}
+}
+
+func TestAHunkIsNotPlacedInAFileThatACommandMayChangeFirst(t *testing.T) {
+	wantLast(t, editing(t, fragileFiles), "may change f", running("cat f f > g && mv g f"), patching(patch("*** Update File: f\n@@\n-one\n+1")))
 }
 
 func TestADiffDeletesOnlyTheFileThatItLists(t *testing.T) {

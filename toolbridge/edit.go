@@ -131,7 +131,7 @@ func (d *drafts) overwrite(path, content string) (editPatch, error) {
 	if err := checkPath(path); err != nil {
 		return editPatch{}, err
 	}
-	file, err := d.lastKnown(path)
+	file, err := d.toReplace(path)
 	missing := errors.Is(err, fs.ErrNotExist)
 	if err != nil && !missing {
 		slip := unreadable(path, err)

@@ -60,8 +60,17 @@ func (d *drafts) read(path string) (diff.File, error) {
 	return d.lastKnown(path)
 }
 
-// lastKnown returns a file as the next call will find it unless a command changes it first. That is enough for a
-// patch that quotes all the text that it depends on, since Codex refuses the patch if that text has changed.
+// toReplace returns a file whose whole text is about to be replaced. The patch quotes that text, so Codex refuses it if
+// a command changes the file first. But no patch can require that a file is still missing.
+func (d *drafts) toReplace(path string) (diff.File, error) {
+	file, err := d.lastKnown(path)
+	if d.unknown && mayBeNew(err) {
+		return diff.File{}, errStale
+	}
+	return file, err
+}
+
+// lastKnown returns a file as the next call will find it unless a command changes it first.
 func (d *drafts) lastKnown(path string) (diff.File, error) {
 	name := d.resolve(path)
 	if d.size > maxDraftBytes || d.stale[strings.ToLower(name)] {
@@ -173,8 +182,8 @@ func unreadable(path string, err error) *Slip {
 	return slipf(slipEditUnreadable, "Nothing was changed: %s cannot be patched, because %v. Change it with a command.", path, err)
 }
 
-// readers are the programs that cannot change a file, whatever their arguments.
-var readers = []string{"cat", "ls", "pwd", "head", "tail", "wc", "grep", "nl", "echo", "stat", "diff"}
+// readers are the programs that cannot create or change a regular file, whatever their arguments.
+var readers = []string{"cat", "ls", "pwd", "head", "tail", "wc", "grep", "nl", "echo", "stat", "diff", "mkdir"}
 
 // onlyReads reports whether a command certainly leaves all files as they are.
 func onlyReads(command string) bool {

@@ -3,7 +3,6 @@ package toolbridge
 import (
 	"cmp"
 	"errors"
-	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,13 +47,13 @@ func (d *drafts) repairUpdate(path string, lines []string, made *repairs) (secti
 	unified := slices.ContainsFunc(hunks, func(h diff.Hunk) bool { return h.Unified })
 	s := section{lines: append([]string{updateFile + path}, lines...), paths: []string{path}}
 
-	file, err := d.lastKnown(path)
+	file, err := d.read(path)
 	switch {
 	case err == nil && creates:
 		return section{}, alreadyExists(path)
 	case isUnseen(err) && !unified && !slices.ContainsFunc(hunks, diff.Hunk.Changes):
 		return s, nil // the file is only moved
-	case d.unknown && errors.Is(err, fs.ErrNotExist), d.mayHaveMovedLines(path) && slices.ContainsFunc(hunks, isNumbered):
+	case d.mayHaveMovedLines(path) && slices.ContainsFunc(hunks, isNumbered):
 		return section{}, unreadable(path, errStale)
 	case err != nil:
 		return section{}, unreadable(path, err)
@@ -63,8 +62,6 @@ func (d *drafts) repairUpdate(path string, lines []string, made *repairs) (secti
 	}
 	placed, err := file.Place(hunks)
 	switch {
-	case err != nil && d.unknown:
-		return section{}, unreadable(path, errStale)
 	case err != nil:
 		return section{}, noPlace(path, err)
 	case unified && placed.Result.Text == file.Terminated().Text:
@@ -79,11 +76,11 @@ func (d *drafts) repairUpdate(path string, lines []string, made *repairs) (secti
 
 func isNumbered(hunk diff.Hunk) bool { return hunk.Numbers != nil }
 
-// mayHaveMovedLines reports whether an earlier call of the answer may change a file. A hunk's numbers could then count
-// the lines before that call or after it.
+// mayHaveMovedLines reports whether an earlier edit of the answer changes a file. A hunk's numbers could then count
+// the lines before that edit or after it.
 func (d *drafts) mayHaveMovedLines(path string) bool {
 	_, edited := d.edited[d.resolve(path)]
-	return edited || d.unknown
+	return edited
 }
 
 func noPlace(path string, why error) *Slip {

@@ -29,10 +29,10 @@ func (d *drafts) repairSections(body []string, made *repairs) (out []string, err
 		if err != nil {
 			return nil, err
 		}
-		for i, path := range s.paths {
+		for _, path := range s.paths {
 			// Each section is checked against the file as it is now, and an approval shows only one change for a file.
 			name := d.resolve(path)
-			if named[name] && (i == 0 || name != d.resolve(s.paths[0])) {
+			if named[name] {
 				return nil, slipf(slipPatchPlace, "Nothing was changed: the patch names %s twice. Put all its changes in one section.", path)
 			}
 			named[name] = true
@@ -71,7 +71,10 @@ func (d *drafts) repairSection(lines []string, made *repairs) (section, error) {
 
 // repairMove refuses to move a file onto another. Codex would replace that one without showing what is lost.
 func (d *drafts) repairMove(path, target string, lines []string, made *repairs) (section, error) {
-	if _, err := d.lastKnown(target); !mayBeNew(err) && d.resolve(path) != d.resolve(target) {
+	if d.resolve(path) == d.resolve(target) { // Codex would write the file and then delete it
+		return section{}, slipf(slipPatchPlace, "Nothing was changed: %s and %s are the same file. Leave out the line %q.", path, target, moveTo+target)
+	}
+	if _, err := d.read(target); !mayBeNew(err) {
 		if errors.Is(err, errStale) {
 			return section{}, unreadable(target, err)
 		}
@@ -99,7 +102,7 @@ func (d *drafts) repairAddition(path string, written []string, made *repairs) (s
 		}
 		content.WriteString(strings.TrimRight(line[1:], "\r") + "\n")
 	}
-	file, err := d.lastKnown(path)
+	file, err := d.toReplace(path)
 	switch {
 	case mayBeNew(err):
 		if added, err := diff.Parse(content.String()); err == nil {

@@ -66,6 +66,25 @@ func TestAFileThatChangesDuringApprovalGetsTheRightEditOrNone(t *testing.T) {
 	}
 }
 
+func TestATwinThatAppearsDuringApprovalDoesNotTakeTheEdit(t *testing.T) {
+	const body = "  a\n  b\n  c\n  d\n  x\n  e\n  f\n  g\n"
+	w, lab := chatLab(t)
+	thread := askingThread(w)
+	for _, call := range []fake.Step{editFile("f", "x", "y"), applyPatch("*** Update File: f\n@@\n-  x\n+  y")} {
+		w.Write("f", "def old():\n"+body)
+		lab.Reply(call)
+		lab.Reply(fake.Text("Done."))
+		thread.Begin("Edit.")
+		_, accept := thread.AwaitPatchApproval()
+		w.Write("f", "def twin():\n"+body+"def old():\n"+body)
+		accept()
+		thread.Wait().Want("Done.")
+		if got := w.Read("f"); got != "def twin():\n"+body+"def old():\n"+strings.Replace(body, "x", "y", 1) {
+			t.Errorf("the file holds\n%s", got)
+		}
+	}
+}
+
 func TestAnApprovalShowsWhatIsLost(t *testing.T) {
 	w, lab := chatLab(t)
 	thread := askingThread(w)

@@ -19,8 +19,8 @@ const tinyAnswer = "The tiny model has finished."
 // tinyToolJourney is a model that uses every kind of tool. wantTinyToolJourney checks what it leaves behind.
 func tinyToolJourney() string {
 	return tinyModel(
-		"<think>Both at once.</think>"+tinyCall("exec_command", `{"cmd": "echo $((6*7)) > shell.txt"}`)+
-			tinyCall("apply_patch", `{"input": "*** Begin Patch\n*** Add File: patched.txt\n+tiny\n*** End Patch\n"}`),
+		"<think>Both at once.</think>"+tinyCall("apply_patch", `{"input": "*** Begin Patch\n*** Add File: patched.txt\n+tiny\n*** End Patch\n"}`)+
+			tinyCall("exec_command", `{"cmd": "echo $((6*7)) > shell.txt"}`),
 		"One of my two calls was lost.",
 		tinyCall("tool_search", `{"query": "add two numbers"}`),
 		tinyCall("mcp__sums__add_numbers", `{"a": 19, "b": 23}`),

@@ -58,8 +58,9 @@ func TestToolJourneyInEachDialect(t *testing.T) {
 	inEachDialect(t, func(t *testing.T, w *harness.World, lab fake.Provider) {
 		override(w, settings.Model{Modalities: []string{"text", "image"}, Efforts: []string{"low", "medium", "high"}})
 		w.AddMCP("sums")
-		lab.Reply(fake.Thought(thought), fake.Text("Starting."), fake.Call("exec_command", `{"cmd":"echo product=$((6*7))"}`),
-			fake.Call("apply_patch", `{"input":"*** Begin Patch\n*** Add File: new.txt\n+fresh\n*** End Patch\n"}`))
+		lab.Reply(fake.Thought(thought), fake.Text("Starting."),
+			fake.Call("apply_patch", `{"input":"*** Begin Patch\n*** Add File: new.txt\n+fresh\n*** End Patch\n"}`),
+			fake.Call("exec_command", `{"cmd":"echo product=$((6*7))"}`))
 		lab.Reply(fake.Call("tool_search", `{"query":"add numbers picture"}`))
 		lab.ReplyWith(func(r *fake.Request) []fake.Step {
 			return []fake.Step{fake.Call(r.Tool("get_picture").Name, `{}`), fake.Call(r.Tool("add_numbers").Name, `{"a":19,"b":23}`)}
@@ -71,7 +72,7 @@ func TestToolJourneyInEachDialect(t *testing.T) {
 		if len(last.Results) != 5 || w.Read("new.txt") != "fresh\n" {
 			t.Fatalf("the results are %q, and the file holds %q", last.Results, w.Read("new.txt"))
 		}
-		wantIn(t, "the command's result", last.Results[0].Text, "product=42")
+		wantIn(t, "the command's result", last.Results[1].Text, "product=42")
 		wantIn(t, "the MCP server's result", last.Results[4].Text, "sum=42")
 		wantIn(t, "the reasoning that Codex showed", shown(turn, "reasoning"), thought)
 		wantIn(t, "the usage", turn.Events[len(turn.Events)-1].Raw, `"cached_input_tokens":4000`)

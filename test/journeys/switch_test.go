@@ -31,8 +31,9 @@ func TestSwitchingBackAndForth(t *testing.T) {
 			var known []string // what every later model must be able to read
 			for i, model := range []string{codeModeGPT, fake.Alias, codeModeGPT, "signing/" + fake.Coder, fake.Small, codeModeGPT, "signing/" + fake.Coder} {
 				command, query, answer := fmt.Sprintf("echo result=$((%d+100))", i), fmt.Sprint("query ", i), fmt.Sprint("Answer ", i)
-				server, calls := w.Runtime.Server, []fake.Step{searchFor(query), fake.Call("exec_command", fmt.Sprintf(`{"cmd":%q}`, command)),
-					fake.Call("apply_patch", fmt.Sprintf(`{"input":"*** Begin Patch\n*** Add File: %d.txt\n+text\n*** End Patch"}`, i))}
+				server, calls := w.Runtime.Server, []fake.Step{searchFor(query),
+					fake.Call("apply_patch", fmt.Sprintf(`{"input":"*** Begin Patch\n*** Add File: %d.txt\n+text\n*** End Patch"}`, i)),
+					fake.Call("exec_command", fmt.Sprintf(`{"cmd":%q}`, command))}
 				if model == codeModeGPT {
 					server, calls = w.ChatGPT.Server, []fake.Step{fake.Item(`{"type":"web_search_call","status":"completed","action":{"type":"search","query":"hosted"}}`),
 						fake.CustomCall("exec", fmt.Sprintf(`text((await tools.exec_command({cmd: %q})).output)`, command))}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // span is the lines from one number up to another, counted from 0.
@@ -31,11 +32,13 @@ func (f File) hunks(changes []Change, quoted []span) (out []string, err error) {
 	file := newIndex(f.Text)
 	edits, touched := f.wholeLines(changes)
 	quoted = slices.Concat(quoted, touched)
+	previous := 0
 	for _, edit := range edits {
 		if err := f.checkLineEnds(edit, file.size()); err != nil {
 			return nil, err
 		}
 		quoted = append(quoted, span{max(edit.from-context, 0), min(edit.to+context, file.size())})
+		quoted, previous = append(quoted, enclosing(file, edit, previous)...), edit.from
 	}
 	for _, hunk := range widenUntilUnique(file, quoted) {
 		out = append(out, "@@")
@@ -50,6 +53,27 @@ func (f File) hunks(changes []Change, quoted []span) (out []string, err error) {
 		out = append(out, " ")
 	}
 	return out, nil
+}
+
+// enclosing returns the lines that open the blocks around an edit, such as its function and class, going by their
+// indentation. With these quoted, a copy of the block that appears earlier under another name cannot take the edit.
+// The search ends at the line limit, since the edit before this one has covered the rest.
+func enclosing(file index, edit lineEdit, limit int) (openers []span) {
+	depth := 0
+	for _, line := range slices.Concat(file.lines(edit.from, edit.to), edit.added) {
+		depth = max(depth, indentation(line))
+	}
+	for line := edit.from - 1; line >= limit && depth > 0; line-- {
+		if indent := indentation(file.span(line, line+1)[1:]); indent >= 0 && indent < depth {
+			openers, depth = append(openers, span{line, line + 1}), indent
+		}
+	}
+	return openers
+}
+
+// indentation returns the size of the white space that begins a line, or -1 if the line has nothing else.
+func indentation(line string) int {
+	return strings.IndexFunc(line, func(r rune) bool { return !unicode.IsSpace(r) })
 }
 
 // asCodexReadsIt makes the byte order mark a part of the first line, and moves the changes past it.

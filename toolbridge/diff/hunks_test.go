@@ -26,6 +26,38 @@ func seek(file, wanted []string, from int) int {
 	return -1
 }
 
+// landing returns the line at which Codex makes the first change of a section, or -1 if it refuses the section.
+func landing(file, section []string) int {
+	from := 0
+	for _, text := range strings.Split(run(section), "\n@@")[1:] {
+		hunk := Hunk{Lines: Lines(text[1:])}
+		at := seek(file, hunk.Quoted(), from)
+		if at < 0 {
+			break
+		}
+		if hunk.Changes() {
+			return at + slices.IndexFunc(hunk.Lines, func(line string) bool { return line[0] != ' ' })
+		}
+		from = at + len(hunk.Lines)
+	}
+	return -1
+}
+
+func TestACopyOfABlockUnderAnotherNameDoesNotTakeItsEdit(t *testing.T) {
+	const body = "    1\n    2\n\n    3\n    4\n    x\n    5\n    6\n    7\n"
+	file := File{Text: "class A:\n  def f():\n" + body}
+	replaced, _ := file.Hunks(file.Occurrences("x", "y"))
+	placed, _ := file.Place([]Hunk{{Lines: []string{"     4", "-    x", "+    y"}}})
+	for _, hunks := range [][]string{replaced, placed.Hunks} {
+		for _, above := range []string{"class B:\n  def f():\n" + body + "class A:\n", "class A:\n  def g():\n" + body} {
+			changed := Lines(above + "  def f():\n" + body)
+			if at := landing(changed, hunks); hunks == nil || at >= 0 && at != len(changed)-4 {
+				t.Errorf("%q lands at %d of %q", hunks, at, changed)
+			}
+		}
+	}
+}
+
 func TestAHunkFitsItsPlaceOrNoneAfterAnyLineChanges(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	lines := func(count int) (made []string) {
@@ -44,15 +76,13 @@ func TestAHunkFitsItsPlaceOrNoneAfterAnyLineChanges(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		quoted := Hunk{Lines: hunks[1:]}.Quoted()
-		right := line - slices.IndexFunc(hunks[1:], func(line string) bool { return line[0] != ' ' })
-		if at := seek(file, quoted, 0); at != right {
-			t.Fatalf("%q lands at %d of %q, and not at %d", hunks, at, file, right)
+		if at := landing(file, hunks); at != line {
+			t.Fatalf("%q lands at %d of %q, and not at %d", hunks, at, file, line)
 		}
 		for i := range file {
 			changed := slices.Replace(slices.Clone(file), i, i+1, "the user's")
-			if at := seek(changed, quoted, 0); at >= 0 && at != right {
-				t.Fatalf("%q lands at %d of %q, and not at %d", hunks, at, changed, right)
+			if at := landing(changed, hunks); at >= 0 && at != line {
+				t.Fatalf("%q lands at %d of %q, and not at %d", hunks, at, changed, line)
 			}
 		}
 	}

@@ -38,6 +38,16 @@ func (h Hunk) Quoted() (lines []string) {
 	return lines
 }
 
+// beginsInsideBlock reports whether the hunk leaves out the line that opens its outermost block.
+func (h Hunk) beginsInsideBlock() bool {
+	for _, line := range slices.Concat([]string{h.Heading}, h.Quoted()) {
+		if indent := indentation(line); indent >= 0 {
+			return indent > 0
+		}
+	}
+	return false
+}
+
 // Holds reports whether the file consists of exactly these lines.
 func (f File) Holds(lines []string) bool {
 	return strings.TrimPrefix(strings.Join(lines, "\n"), byteOrderMark) == strings.TrimSuffix(f.Text, "\n")
@@ -135,12 +145,17 @@ func (p *placer) place(hunk Hunk, number int) error {
 		return err
 	}
 	found := span{line, line + len(quoted)}
+	if heading >= 0 && hunk.Changes() && !hunk.Unified {
+		if err := p.checkHeading(heading, found); err != nil {
+			return err
+		}
+	}
 	if len(quoted) > 0 {
 		p.quoted = append(p.quoted, found)
 	}
 	p.unordered = p.unordered || line < p.cursor && line != heading
 	p.rewrite = p.rewrite || hunk.Unified || line == heading || p.file.BOM && (line == 0 || heading == 0) || len(hunk.Lines) == 0 ||
-		!hunk.AtEnd && !p.outline().isUnique(found)
+		!hunk.AtEnd && !p.outline().isUnique(found) || hunk.beginsInsideBlock()
 	p.cursor = found.to
 	p.appendChanges(hunk, line)
 	if hunk.Changes() {
@@ -167,6 +182,27 @@ func (p *placer) findHeading(heading string) (int, error) {
 	}
 	p.cursor = line + 1
 	return line, nil
+}
+
+// checkHeading refuses lines that stand in a later block of the heading's own kind, such as the next function.
+// Codex takes a heading only as the place to start looking, so it would change that other block.
+func (p *placer) checkHeading(heading int, found span) error {
+	keyword := func(line int) string { // with its indentation
+		text := p.exact.lines(line, line+1)[0]
+		word, _, _ := strings.Cut(strings.TrimSpace(text), " ")
+		return text[:max(indentation(text), 0)] + word
+	}
+	first := found.from
+	for first < found.to && indentation(p.exact.span(first, first+1)) < 0 {
+		first++
+	}
+	for _, opener := range enclosing(p.exact, lineEdit{span: span{first, min(first+1, found.to)}}, heading+1) {
+		if keyword(opener.from) == keyword(heading) {
+			return fmt.Errorf("quotes lines that are not under its heading, but under line %d: %.200s\nRead the file again, and use the heading that you mean",
+				opener.from+1, p.exact.lines(opener.from, opener.to)[0])
+		}
+	}
+	return nil
 }
 
 // locate returns the line, from 0, at which a hunk begins. heading is the line of its heading, or -1.
