@@ -79,11 +79,12 @@ func (j *job) exchangeWithProvider(ctx context.Context, giveUp func(error), prom
 	request := api.Request(body.Bytes, j.round.server, prompt, j.attempt.target)
 	body.Bytes, j.round.bodySize = request.Body, len(request.Body)
 
-	// A request that is given up is paid for all the same, once the provider has read it.
+	// A request that is given up, or whose reply breaks off, is paid for all the same, once the provider has read it.
 	written, sentBefore := 0, j.x.Record.Requests
 	defer func() {
 		abandoned := ctx.Err() != nil && j.x.Record.Requests > sentBefore && j.x.Record.Status <= http.StatusOK
-		if err == nil || j.round.progressed || outcome.Usage.Input > 0 || abandoned {
+		brokeOff := err != nil && j.x.Record.Status == http.StatusOK && exchange.AsFault(err).Cause == turn.CauseCutOff
+		if err == nil || j.round.progressed || outcome.Usage.Input > 0 || abandoned || brokeOff {
 			noteUsage(j.x, j.attempt.route, &outcome, prompt, written)
 		}
 	}()

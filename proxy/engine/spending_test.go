@@ -118,6 +118,19 @@ func TestBudgetCountsARequestThatWasReadAndCancelled(t *testing.T) {
 	}
 }
 
+func TestBudgetCountsARequestWhoseReplyBrokeOffBeforeAnyToken(t *testing.T) {
+	b := newBudgeted(t, &provider.Price{Input: 1000}, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		_, _ = io.WriteString(w, ": processing\n\n")
+	})
+	if first := b.ask(t.Context()); first.Cause != turn.CauseCutOff || first.Cost == nil || !first.CostEstimated {
+		t.Fatalf("recorded %+v", first)
+	}
+	if second := b.ask(t.Context()); second.Cause != turn.CauseBudget || second.Requests != 0 {
+		t.Errorf("recorded %+v", second)
+	}
+}
+
 func TestBudgetRefusesAModelWithoutAPrice(t *testing.T) {
 	b := newBudgeted(t, nil, func(http.ResponseWriter, *http.Request) { t.Error("a request was sent") })
 	if record := b.ask(t.Context()); record.Cause != turn.CauseNoPrice {
