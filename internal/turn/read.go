@@ -53,7 +53,11 @@ func (r *Request) readField(s *scanner, key string) {
 		r.ParallelCalls = s.is(true)
 	case "reasoning":
 		for range s.member("effort") {
-			r.Effort = strings.ToLower(s.text().String())
+			if s.CurrentToken() == jlexer.TokenNumber { // Codex sends an effort that is all digits as a number
+				r.Effort = string(s.Raw())
+			} else {
+				r.Effort = strings.ToLower(s.text().String())
+			}
 		}
 	case "text":
 		for range s.member("format") {

@@ -41,6 +41,7 @@ func TestCodexsEffortIsReadInAnyCase(t *testing.T) {
 	w.Up()
 	w.Exec("-m", labModel, "-c", `model_reasoning_effort="High"`, "Go.").Want("Done.")
 	w.Exec("-m", labModel, "-c", `model_reasoning_effort="hihg"`, "Go.").WantFailure("one of: low, high")
+	w.Exec("-m", labModel, "-c", `model_reasoning_effort="3"`, "Go.").WantFailure("one of: low, high")
 	if len(lab.Turns()) != 1 || lab.Turn(0).Effort != "high" {
 		t.Errorf("%d requests, the first with the effort %q", len(lab.Turns()), lab.Turn(0).Effort)
 	}
