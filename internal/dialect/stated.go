@@ -13,7 +13,7 @@ import (
 var (
 	// A condition ties the refusal to something else in the request, or to the moment.
 	condition = anyOf(`\b(when|while|unless|during|together|combin\w+|conjunction|remaining|left|mode|temporar\w+|right now|at (this|the) (time|moment)|try again|retry)\b`,
-		`many-image`, `stream ?=`)
+		`\b(for|in|on) (this|that) (request|prompt|conversation)\b`, `\b(for|in|on) requests (with|containing|that|which)\b`, `many-image`, `stream ?=`)
 	scope       = anyOf(`(?:support\w*|allowed|permitted|enabled) (?:with|for|in|on|alongside) ([^.,;]{0,40})`)
 	wholeServer = anyOf(`model|endpoint|provider|\bapi\b|server|organi|deployment|version`, `\w-[\w-]*\d`) // the last is a model's name
 

@@ -23,11 +23,13 @@ func TestOnlyWhatAServerSaysOutrightIsStated(t *testing.T) {
 		{"Unknown error near `max_tokens`", turn.RefusedField, false},
 		{"'thinking' is temporarily not supported. Try again.", turn.RefusedField, false},
 		{"'thinking' is not supported with forced tool use", turn.RefusedField, false},
+		{"Unsupported parameter: reasoning_effort for requests containing images", turn.RefusedField, false},
 		{"Thinking mode does not support this tool_choice", turn.RefusedField, false},
 		{"max_tokens must be greater than 1024", turn.RefusedField, false},
 
 		{"max_tokens: 128000 > 64000, which is the maximum allowed", turn.RefusedOutputLimit, true},
 		{"max_tokens must be at least 1 and at most 8192", turn.RefusedOutputLimit, true},
+		{"max_tokens must be at most 1200 for this request", turn.RefusedOutputLimit, false},
 		{"max_tokens is too large", turn.RefusedOutputLimit, false},
 		{"max_tokens must be less than 3000, the capacity that is left", turn.RefusedOutputLimit, false},
 		{"Requests with max_tokens > 4096 must have stream=true", turn.RefusedOutputLimit, false},
