@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"hash/maphash"
 	"slices"
 	"strings"
 
@@ -64,18 +65,22 @@ func judgeLoop(loop []step, tooLong bool) error {
 }
 
 // countStale says how many of the latest steps in a row made only calls that had been made before, with the same results.
-func countStale(steps []step) int {
-	for n, latest := range steps {
-		for i := range latest.calls {
-			if !slices.ContainsFunc(steps[n+1:], func(earlier step) bool { return earlier.has(latest.calls[i], latest.results[i]) }) {
-				return n
+func countStale(steps []step) (stale int) {
+	type outcome struct{ call, result *turn.Block }
+	seen, seed := map[uint64][]outcome{}, maphash.MakeSeed() // by the hash of the call's arguments
+	for _, s := range slices.Backward(steps) {
+		stale++
+		for i, call := range s.calls {
+			same := func(o outcome) bool { return sameBlock(*o.call, call) && sameBlock(*o.result, s.results[i]) }
+			if hash := maphash.Bytes(seed, call.Text); !slices.ContainsFunc(seen[hash], same) {
+				seen[hash], stale = append(seen[hash], outcome{&s.calls[i], &s.results[i]}), 0
 			}
 		}
-		if latest.polls() {
-			return n
+		if stale > 0 && s.polls() {
+			stale = 0
 		}
 	}
-	return 0
+	return stale
 }
 
 // step is the calls of one answer, and the message that begins with their results.
@@ -113,16 +118,6 @@ func countRepeats(steps []step, cycle int) int {
 func (s step) equals(other step) bool {
 	n := len(s.calls)
 	return slices.EqualFunc(s.calls, other.calls, sameBlock) && slices.EqualFunc(s.results[:n], other.results[:n], sameBlock)
-}
-
-// has reports whether the step holds this call with this result.
-func (s step) has(call, result turn.Block) bool {
-	for i := range s.calls {
-		if sameBlock(s.calls[i], call) && sameBlock(s.results[i], result) {
-			return true
-		}
-	}
-	return false
 }
 
 func sameBlock(a, b turn.Block) bool {
