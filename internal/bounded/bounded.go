@@ -46,7 +46,9 @@ func (s Store[K, V]) Get(key K) V {
 func (s Store[K, V]) Set(key K, value V) { s.cache.Set(key, value, ttlcache.NoTTL) }
 
 // SetFor is Set for a value that also expires after a while, however often it is read.
-func (s Store[K, V]) SetFor(key K, value V, lifetime time.Duration) { s.cache.Set(key, value, lifetime) }
+func (s Store[K, V]) SetFor(key K, value V, lifetime time.Duration) {
+	s.cache.Set(key, value, lifetime)
+}
 
 // Delete removes a key's value, if it has one.
 func (s Store[K, V]) Delete(key K) { s.cache.Delete(key) }
