@@ -128,7 +128,8 @@ func TestHandoffIsAskedForOnce(t *testing.T) {
 	if m := asked.Messages; len(m) != 2 || m[0].Role != "compaction" || m[0].Text != "Sealed notes." || asked.System != "" || len(asked.Tools) > 0 {
 		t.Errorf("the handoff request holds more than OpenAI's item and one instruction: %s", asked.Body)
 	}
-	wantUnseen(t, "OpenAI", w.ChatGPT.Server, "A private question", fake.Alias)
+	wantUnseen(t, "OpenAI", w.ChatGPT.Server, "A private question")
+	wantUnnamed(t, w, fake.Alias)
 	cached, _ := filepath.Glob(w.CodexHome.File("handoffs/*"))
 	if len(cached) != 1 {
 		t.Fatalf("the cache holds %q", cached)

@@ -13,16 +13,23 @@ func TestMain(m *testing.M) { harness.Main(m) }
 // needFeature skips the test unless Codex has this feature turned on.
 func needFeature(t *testing.T, w *harness.World, name string) {
 	t.Helper()
+	if !hasFeature(t, w, name) {
+		t.Skipf("this test needs a Codex with the feature %s", name)
+	}
+}
+
+func hasFeature(t *testing.T, w *harness.World, name string) bool {
+	t.Helper()
 	result := w.RunCodex("features", "list")
 	if result.Code != 0 {
 		t.Fatalf("codex features list: %s", result.Stderr)
 	}
 	for line := range strings.Lines(result.Stdout) {
 		if words := strings.Fields(line); len(words) > 1 && words[0] == name && words[len(words)-1] == "true" {
-			return
+			return true
 		}
 	}
-	t.Skipf("this test needs a Codex with the feature %s", name)
+	return false
 }
 
 // wantIn fails the test for each part that text lacks.

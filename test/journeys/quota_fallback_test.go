@@ -147,6 +147,7 @@ func TestTheQuotaFallbackSearchesTheWeb(t *testing.T) {
 
 func TestGPTReadsWhatTheFallbackLoadedAndFound(t *testing.T) {
 	w := twoSides(t)
+	needFeature(t, w, "defer_goal_tools") // an older Codex does not name its MCP servers to GPT
 	w.AddMCP("sums")
 	w.EditSettings(fallBackToBig)
 	w.ChatGPT.Reply(spentQuota(1))
@@ -175,6 +176,7 @@ func TestAThreadTooLargeForTheQuotaFallbackIsCompactedInThatTurn(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := harness.New(t)
+			needFeature(t, w, "defer_goal_tools") // an older Codex does not name its MCP servers to GPT
 			lab := keyedLab(t, w)
 			w.AddMCP("sums")
 			w.EditSettings(func(s *settings.Settings) {

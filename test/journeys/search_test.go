@@ -29,6 +29,18 @@ func wantUnseen(t *testing.T, who string, server *fake.Server, texts ...string) 
 	}
 }
 
+// wantUnnamed fails the test if OpenAI was told that a routed model is in use. Codex's description of spawn_agent may
+// list the model among others, in backticks, which says nothing about the thread.
+func wantUnnamed(t *testing.T, w *harness.World, model string) {
+	t.Helper()
+	for _, r := range w.ChatGPT.Requests() {
+		sent := fmt.Sprint(r.Path, r.Query, r.Header) + string(r.Body)
+		if strings.Count(sent, model) > strings.Count(sent, "- `"+model+"`: ") {
+			t.Errorf("OpenAI saw %q in a request to %s", model, r.Path)
+		}
+	}
+}
+
 func searchesShown(turn harness.Turn) (queries []string) {
 	for _, item := range turn.Items {
 		if kind := item.Get("type").Str; kind == "web_search" || kind == "webSearch" {

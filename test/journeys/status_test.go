@@ -87,12 +87,16 @@ func watchAnOrchardGrow(t *testing.T, flag string) {
 		[]fake.Step{fake.Text("Now I count them:"), fake.Pause(calls), fake.Call("exec_command", `{"cmd":"until [ -e counted ]; do sleep 0.1; done"}`)},
 		[]fake.Step{fake.Text("The orchard stands.")},
 	)
+	// An older Codex shows no thinking on its status line, and leaves a status's empty comment in front of a thought.
+	isRecent := hasFeature(t, w, "defer_goal_tools")
 	ui := w.TUI("-m", labModel, flag)
 	ui.Submit("Plant an orchard.")
 	// The timer in brackets is only ever on the status line.
 	ui.WaitFor("Waiting for " + labModel + " (")
 	close(answers)
-	ui.WaitFor("Pears need room. (")
+	if isRecent {
+		ui.WaitFor("Pears need room. (")
+	}
 	close(thinks)
 	wantIn(t, "the screen", ui.WaitFor("Writing orchard.py, 120 lines so far ("), "I will plant the trees.")
 	close(first)
@@ -108,7 +112,10 @@ func watchAnOrchardGrow(t *testing.T, flag string) {
 	transcript := ui.WaitFor("150 +pass")
 	ui.Press(slices.Repeat([]string{"PageUp"}, 8)...)
 	transcript += ui.WaitFor("Pears need room.")
-	wantNotIn(t, "the transcript", transcript, "so far", "Waiting", "<!--")
+	wantNotIn(t, "the transcript", transcript, "so far", "Waiting")
+	if isRecent {
+		wantNotIn(t, "the transcript", transcript, "<!--")
+	}
 	if lines := strings.Count(w.Read("farm/orchard.py"), "\n"); lines != 150 {
 		t.Errorf("the file has %d lines", lines)
 	}

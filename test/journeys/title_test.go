@@ -113,7 +113,8 @@ func TestPrewarmBeforeASwitchSaysNothingOfTheWorkspace(t *testing.T) {
 	fake.Eventually(t, "GPT is prewarmed", func() bool { return w.ChatGPT.Saw(`"generate":false`) })
 	thread.Model = fake.Small
 	thread.Ask("A wombat.").Want("Reply 1.")
-	wantUnseen(t, "OpenAI", w.ChatGPT.Server, "wombat", fake.Small, w.Work, privateRemote)
+	wantUnseen(t, "OpenAI", w.ChatGPT.Server, "wombat", w.Work, privateRemote)
+	wantUnnamed(t, w, fake.Small)
 }
 
 func TestTUIsOtherRequestsStayWithTheProvider(t *testing.T) {

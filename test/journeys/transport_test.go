@@ -184,9 +184,10 @@ func TestEachLoginKeepsToItsOwnSide(t *testing.T) {
 				if i := slices.IndexFunc([]string{fake.AccessToken, fake.RefreshToken, fake.AccountID, fake.APIKey, w.Settings().Secret}, w.Runtime.Saw); i >= 0 {
 					t.Errorf("credential %d reached the runtime", i)
 				}
-				if i := slices.IndexFunc([]string{private, fake.Alias, w.Settings().Secret}, w.ChatGPT.Saw); i >= 0 {
+				if i := slices.IndexFunc([]string{private, w.Settings().Secret}, w.ChatGPT.Saw); i >= 0 {
 					t.Errorf("private value %d reached OpenAI", i)
 				}
+				wantUnnamed(t, w, fake.Alias)
 			})
 		})
 	}
