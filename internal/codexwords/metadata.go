@@ -52,5 +52,5 @@ const (
 	HistoryForkSuffix = "_fork" // ends the value for every kind of fork
 )
 
-// ReserveModel is the hidden model to which Codex moves a thread when ChatGPT's quota is spent. Nobody can pick it.
+// ReserveModel is the hidden model to which Codex moves a thread when GPT's quota is spent. Nobody can pick it.
 const ReserveModel = "gpt-reserve"

@@ -52,7 +52,7 @@ type Native struct {
 	// Empty leaves them as OpenAI made them.
 	MultiAgent string `toml:"multi_agent,omitempty"`
 
-	// Fallback lists routed ids that carry on GPT's turns, in order, while ChatGPT's quota is spent. The default is none.
+	// Fallback lists routed ids that carry on GPT's turns, in order, while GPT's quota is spent. The default is none.
 	Fallback []string `toml:"fallback,omitempty"`
 }
 

@@ -70,7 +70,7 @@ const (
 	CauseUnknownModel   Cause = "unknown-model"
 	CauseNotSignedIn    Cause = "not-signed-in"   // Codex has no OpenAI login
 	CauseStaleSecret    Cause = "stale-secret"    // the caller lacks the adapter's current secret
-	CauseQuota          Cause = "quota"           // ChatGPT's quota is spent
+	CauseQuota          Cause = "quota"           // GPT's quota is spent
 	CauseBudget         Cause = "budget"          // the user's daily_budget is spent
 	CauseNoPrice        Cause = "no-price"        // a daily_budget is set, and the model's price is not known
 	CauseOverflow       Cause = "overflow"        // the thread does not fit the window

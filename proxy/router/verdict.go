@@ -37,7 +37,7 @@ func (r *Router) modelForGPTRequest(x *exchange.Exchange, gpt string) (string, e
 		r.threads.NoteRouted(q.meta.Thread, found.ownModel)
 		r.openings.change(q.from, q.meta, func(open *opening) { open.gpt, open.gptTurn = "", "" })
 		if x.Meta.Purpose() == "" {
-			x.Notice = fmt.Sprintf("Codex moved this thread to %s because ChatGPT's quota is spent. It was not sent to OpenAI: %s keeps answering.", gpt, found.ownModel)
+			x.Notice = fmt.Sprintf("Codex moved this thread to %s because GPT's quota is spent. It was not sent to OpenAI: %s keeps answering.", gpt, found.ownModel)
 		}
 		return found.ownModel, nil
 	case decision == toOwnModel:
