@@ -64,6 +64,9 @@ func newMachine(t *testing.T) *machine {
 	w.Env["WINEPATH"] = `C:\npm`
 
 	m.must(os.Mkdir(w.Env["WINEPREFIX"], 0o700))
+	// Debian's Wine picks a random folder for the server's socket when a prefix is first used. If the server and the
+	// check that waits for it both came first, each could pick its own. This command picks it alone, and finds no server.
+	_ = m.Command("wineserver", "--kill=0").Run()
 	m.startServer()
 	t.Cleanup(func() {
 		if t.Failed() {
